@@ -1,0 +1,5 @@
+"""Bayesian active learning for scikit-learn."""
+
+from skqbc._utils.errors import EmptyVersionSpaceError
+
+__all__ = ["EmptyVersionSpaceError"]

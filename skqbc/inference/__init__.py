@@ -1,0 +1,1 @@
+"""Posterior inference on plain arrays. Private: use the estimators."""
