@@ -1,0 +1,104 @@
+"""How labels follow from latent scores, and what one label says about them.
+
+Two classes share one score, and the label is its sign after Gaussian noise. More classes have a
+score each, and the label is the largest after noise. Scores have shape (rows, 1) or
+(rows, classes); a row's scores share one variance.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr
+
+from skqbc._utils.typing import Floats, Ints
+
+_FAR_TAIL = -100.0
+# A hard label on a score that is known exactly would otherwise divide by zero.
+_SMALLEST_VARIANCE = 1e-200
+
+
+def probit_site(u: Floats, flip_rate: float = 0.0) -> tuple[Floats, Floats, Floats]:
+    """Return ln Z and its first two derivatives in u, the second with its sign turned.
+
+    Z = ρ + (1 − 2ρ) Φ(u) is the probability of a label whose standardised margin is u.
+    """
+    u = np.asarray(u, dtype=float)
+    log_z = log_ndtr(u)
+    ratio = np.sqrt(2 / np.pi) / erfcx(-u / np.sqrt(2))
+    # ratio + u cancels in the far tail, where the series is exact to rounding.
+    inverse_square = np.minimum(u, _FAR_TAIL) ** -2.0
+    series = 1 - inverse_square + 6 * inverse_square**2
+    curvature = np.where(u < _FAR_TAIL, series, ratio * (ratio + u))
+    if flip_rate == 0:
+        return log_z, ratio, curvature
+    log_z, unflipped = _with_flips(log_z, flip_rate, n_classes=2)
+    return log_z, unflipped * ratio, unflipped * (curvature - (1 - unflipped) * ratio**2)
+
+
+def class_log_proba(mean: Floats, variance: Floats | float, flip_rate: float = 0.0) -> Floats:
+    """Log probability of each class, given the scores' variance with the noise included."""
+    u = mean / np.sqrt(np.maximum(variance, _SMALLEST_VARIANCE)).reshape(-1, 1)
+    if u.shape[1] == 1:
+        log_proba = log_ndtr(np.hstack([-u, u]))
+    else:
+        from skqbc.inference._argmax import argmax_log_proba
+
+        log_proba = argmax_log_proba(u)
+    return _with_flips(log_proba, flip_rate, log_proba.shape[1])[0] if flip_rate else log_proba
+
+
+def _with_flips(log_z: Floats, flip_rate: float, n_classes: int) -> tuple[Floats, Floats]:
+    """Mix in labels changed at random; also return the share of Z that is not due to them."""
+    floor = flip_rate / (n_classes - 1)
+    log_unflipped = np.log1p(-n_classes * floor) + log_z
+    mixed = np.logaddexp(np.log(floor), log_unflipped)
+    return mixed, np.exp(log_unflipped - mixed)
+
+
+class Tilt(NamedTuple):
+    """ln Z of each label, and its derivatives in the mean of that row's scores."""
+
+    log_z: Floats
+    slope: Floats  # g, shaped like the scores
+    curvature: Floats  # Γ, one per row
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The observed classes, as codes from 0, and the noise they were observed through."""
+
+    codes: Ints
+    n_classes: int
+    noise_variance: float = 0.0
+    flip_rate: float = 0.0
+
+    @property
+    def n_scores(self) -> int:
+        return 1 if self.n_classes == 2 else self.n_classes
+
+    def tilt(self, mean: Floats, variance: Floats) -> Tilt:
+        """Weigh each label against a Gaussian belief about its row's scores."""
+        total = np.maximum(variance + self.noise_variance, _SMALLEST_VARIANCE)
+        spread = np.sqrt(total)[:, None]
+        if self.n_classes == 2:
+            signs = 2.0 * self.codes - 1
+            log_z, ratio, curvature = probit_site(signs * (mean / spread)[:, 0], self.flip_rate)
+            slope = (signs * ratio)[:, None]
+        else:
+            log_z, slope, curvature = self._tilt_argmax(mean / spread)
+        return Tilt(log_z, slope / spread, curvature / total)
+
+    def _tilt_argmax(self, u: Floats) -> Tilt:
+        from skqbc.inference._argmax import argmax_site
+
+        log_z, slope, curvature = argmax_site(u, self.codes)
+        if self.flip_rate:
+            log_z, unflipped = _with_flips(log_z, self.flip_rate, self.n_classes)
+            curvature = unflipped * (curvature - (1 - unflipped) * slope.max(axis=1) ** 2)
+            slope = unflipped[:, None] * slope
+        # One curvature serves all classes, so that they share one covariance. It is taken along
+        # the label's own score, less the shift of all scores that no label can see.
+        return Tilt(log_z, slope, curvature * self.n_classes / (self.n_classes - 1))
