@@ -1,0 +1,84 @@
+"""A Gaussian fitted to a cone by expectation propagation (EP).
+
+The fit only chooses coordinates and a starting point, so its errors cost speed, never exactness.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from skqbc._utils.progress import track
+from skqbc._utils.typing import Floats
+from skqbc.inference._likelihood import probit_site
+
+_MEAN_TOLERANCE = 0.1  # in standard deviations
+_LOG_VARIANCE_TOLERANCE = 0.3
+_DEEPEST_CAVITY = -1e3  # further behind a wall, a site's update is lost to cancellation
+
+
+class Whitening(NamedTuple):
+    """The Gaussian N(mean, factor @ factor.T), and the sites that give it."""
+
+    mean: Floats
+    factor: Floats
+    sites: Floats  # shape (2, rows): precisions and shifts
+    converged: bool
+
+
+def fit_whitening(rows: Floats, sites: Floats, *, damping: float, max_sweeps: int) -> Whitening:
+    """Fit the standard Gaussian restricted to ``rows @ w > 0``, starting from ``sites``.
+
+    The factor is refined by products. The precision matrix is never formed, since its
+    condition number is one over the cone's squared width.
+    """
+    dimension = rows.shape[1]
+    factor = np.eye(dimension)
+    whitened = rows
+    if sites.any():
+        root = np.linalg.qr(np.vstack([np.sqrt(sites[0])[:, None] * rows, factor]), mode="r")
+        factor = lapack.dtrtri(root)[0]
+        whitened = rows @ factor
+    fit = Whitening(np.zeros(dimension), factor, sites, converged=False)
+
+    # An empty cone drives the sites to infinity. The loop then ends without converging.
+    with np.errstate(all="ignore"):
+        for _ in track(range(max_sweeps), "Fitting the version space"):
+            weighted = np.sqrt(sites[0])[:, None] * whitened
+            root, failed = lapack.dpotrf(factor.T @ factor + weighted.T @ weighted)
+            if failed or not np.isfinite(root).all():
+                break
+            correction = lapack.dtrtri(root)[0]
+            factor, whitened = factor @ correction, whitened @ correction
+            pull = sites[1] @ whitened
+            mean, margins = factor @ pull, whitened @ pull
+            target, matched = _match_moments(
+                margins, np.einsum("ij,ij->i", whitened, whitened), sites
+            )
+            if not np.isfinite(target).all():
+                break
+            fit = Whitening(mean, factor, sites, matched and bool(margins.min() > 0))
+            if fit.converged:
+                break
+            # A cone leaves E|w|² = d. Without this, thin cones collapse towards the origin.
+            scale = min(1.0, (mean @ mean + np.vdot(factor, factor)) / dimension)
+            sites = (sites + damping * (target - sites)) * [[scale], [np.sqrt(scale)]]
+    return fit
+
+
+def _match_moments(means: Floats, variances: Floats, sites: Floats) -> tuple[Floats, bool]:
+    """Return the sites that match each truncated cavity, and whether these nearly do."""
+    cavity_share = np.maximum(1 - sites[0] * variances, 1e-12)
+    cavity_sd = np.sqrt(variances / cavity_share)
+    u = np.maximum((means - variances * sites[1]) / (cavity_share * cavity_sd), _DEEPEST_CAVITY)
+    _, ratio, curvature = probit_site(u)
+    kept = 1 - curvature  # the share of the cavity's variance that truncation leaves
+    mean_error = np.abs(cavity_sd * (u + ratio) - means) / np.sqrt(variances)
+    matched = (
+        mean_error.max() < _MEAN_TOLERANCE
+        and np.abs(np.log(kept / cavity_share)).max() < _LOG_VARIANCE_TOLERANCE
+    )
+    target = np.array([curvature / cavity_sd, ratio + curvature * u]) / (kept * cavity_sd)
+    return target, bool(matched)
