@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
+from skqbc._utils.progress import track
 from skqbc._utils.typing import Ints, Rows
 
 CHUNK_ROWS = 4096
@@ -56,6 +59,13 @@ def row_chunks(X: Rows, size: int | None = None) -> Iterator[tuple[int, Rows]]:
         return
     for start in range(0, n_rows, size):
         yield start, take_rows(X, slice(start, start + size))
+
+
+def map_chunks(function: Callable[[Rows], NDArray[Any]], X: Rows) -> NDArray[Any]:
+    """Join ``function``'s results, one per row, while holding a single chunk at a time."""
+    total = -(-count_rows(X) // CHUNK_ROWS)
+    results = [function(rows) for _, rows in track(row_chunks(X), "Reading rows", total)]
+    return results[0] if len(results) == 1 else np.concatenate(results)
 
 
 def stack_rows(*parts: Rows) -> Rows:

@@ -1,0 +1,107 @@
+"""Prior covariances of the latent score, each scaled to the labelled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import manhattan_distances
+
+from skqbc._utils.checks import check_choice
+from skqbc._utils.rows import row_chunks
+from skqbc._utils.typing import Floats, Matrix
+from skqbc.inference._linear import LinearKernel
+
+KernelChoice: TypeAlias = str | Callable[[Matrix, Matrix], Floats]
+
+KERNEL_NAMES = ("linear", "rbf", "matern", "laplace")
+_ROWS_FOR_SCALE = 500
+
+
+class Kernel(Protocol):
+    def __call__(self, X: Matrix, Y: Matrix) -> Floats: ...
+
+    def diagonal(self, X: Matrix) -> Floats: ...
+
+
+def fit_kernel(choice: KernelChoice, X: Matrix, fit_intercept: bool) -> Kernel:
+    """Return the named or callable kernel, with its scales taken from ``X``."""
+    if callable(choice):
+        offset = CallableKernel(choice).diagonal(X).mean() if fit_intercept else 0.0
+        return CallableKernel(choice, float(offset))
+    if check_choice("kernel", choice, KERNEL_NAMES) == "linear":
+        return LinearKernel.fit(X, fit_intercept)
+    sample = X[:: -(-X.shape[0] // _ROWS_FOR_SCALE)]
+    length = typical_distance(_distances(choice, sample, sample))
+    return DistanceKernel(choice, length, offset=float(fit_intercept))
+
+
+def noise_variance(noise: float, prior_variances: Floats) -> float:
+    """Turn ``noise``, a multiple of the prior's root-mean-square score, into a variance."""
+    return noise**2 * (float(prior_variances.mean()) or 1.0)
+
+
+def typical_distance(distances: Floats) -> float:
+    """The mean distance between different rows of one set, or 1 if all are equal."""
+    return float(distances.sum()) / max(1, distances.size - len(distances)) or 1.0
+
+
+def squared_distances(X: Matrix, Y: Matrix) -> Floats:
+    # Far from the origin, |x|² − 2x·y + |y|² would lose every digit.
+    products = LinearKernel(None if sparse.issparse(X) or sparse.issparse(Y) else Y[0])
+    squares = -2 * products(X, Y)
+    squares += products.diagonal(X)[:, None]
+    squares += products.diagonal(Y)
+    return np.maximum(squares, 0, out=squares)
+
+
+@dataclass(frozen=True)
+class DistanceKernel:
+    """A correlation that falls with distance; ``offset`` is the intercept's variance."""
+
+    name: str
+    length: float
+    offset: float
+
+    def __call__(self, X: Matrix, Y: Matrix) -> Floats:
+        distance = _distances(self.name, X, Y) / self.length
+        if self.name == "rbf":
+            return np.exp(-(distance**2)) + self.offset
+        if self.name == "matern":
+            distance *= np.sqrt(3)
+            return (1 + distance) * np.exp(-distance) + self.offset
+        return np.exp(-distance) + self.offset
+
+    def diagonal(self, X: Matrix) -> Floats:
+        return np.full(X.shape[0], 1 + self.offset)
+
+
+@dataclass(frozen=True)
+class CallableKernel:
+    """A user's function of two sets of rows; ``offset`` is the intercept's variance."""
+
+    function: Callable[[Matrix, Matrix], Floats]
+    offset: float = 0.0
+
+    def __call__(self, X: Matrix, Y: Matrix) -> Floats:
+        result = self.function(X, Y)
+        gram = np.asarray(result.toarray() if sparse.issparse(result) else result, dtype=float)
+        if gram.shape != (X.shape[0], Y.shape[0]) or not np.isfinite(gram).all():
+            raise ValueError(
+                "kernel(X, Y) must return a finite number for every pair of rows: expected shape "
+                f"{(X.shape[0], Y.shape[0])}, got shape {gram.shape}."
+            )
+        return gram + self.offset
+
+    def diagonal(self, X: Matrix) -> Floats:
+        return np.concatenate([np.diag(self(block, block)) for _, block in row_chunks(X, 128)])
+
+
+def _distances(name: str, X: Matrix, Y: Matrix) -> Floats:
+    if name != "laplace":
+        return np.sqrt(squared_distances(X, Y))
+    # On sparse input scikit-learn sorts the indices in place.
+    return manhattan_distances(X.copy(), Y.copy())
