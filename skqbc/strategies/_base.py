@@ -1,0 +1,174 @@
+"""What all strategies share: the path from a pool to a batch of positions."""
+
+from __future__ import annotations
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from skqbc._utils.checks import check_choice
+from skqbc._utils.random import RandomState, draw_seed
+from skqbc._utils.rows import count_rows, row_chunks, take_rows
+from skqbc._utils.typing import Floats, Ints, Rows
+from skqbc.strategies._batch import diverse_batch, shortlist_size
+from skqbc.strategies._model import Model
+from skqbc.strategies._pool import Pool, best_rows, fingerprints, lottery
+from skqbc.strategies._request import Request
+
+_ROWS_TO_FIT_TRANSFORMERS = 20_000
+
+# Maps rows that have passed the model's transformers, and their positions, to one score each.
+RowScores = Callable[[Rows, Ints], Floats]
+
+
+class Strategy(BaseEstimator, ABC):
+    """Base of all strategies: a score for each row, turned into a batch by one shared selector.
+
+    Subclass it and write `score_rows`. Chunked and distributed pools, pipelines, cold starts and
+    diverse batches then come for free.
+
+    Parameters
+    ----------
+    batch : {"diverse", "top"}, default="diverse"
+        ``"diverse"`` takes the best row, then high-scoring rows that are unlike it, each other
+        and the labelled rows. ``"top"`` takes the best scores.
+    random_state : int, Generator or RandomState, optional
+        Breaks ties, and spreads the first picks when there are no labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skqbc.strategies import Strategy
+    >>> class LeastConfident(Strategy):
+    ...     def score_rows(self, classifier, X):
+    ...         return 1 - classifier.predict_proba(X).max(axis=1)
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression().fit(X[::10], y[::10])
+    >>> positions, scores = LeastConfident()(model, X, n_instances=3)
+    >>> len(positions)
+    3
+    """
+
+    def __init__(self, *, batch: str = "diverse", random_state: RandomState = None) -> None:
+        self.batch = batch
+        self.random_state = random_state
+
+    @abstractmethod
+    def score_rows(self, classifier: Any, X: Rows) -> Floats:
+        """Score one chunk of rows, as a fitted classifier at the end of a pipeline sees them."""
+
+    def scores(self, model: Any, X_pool: Rows) -> Floats:
+        """Return one score per row; a higher one is more worth labelling.
+
+        A model that has not yet seen two classes scores every row 0.
+        """
+        model = Model.of(model)
+        return self._scores(model, Pool(X_pool), partial(self._score_chunk, model))
+
+    def __call__(
+        self,
+        model: Any,
+        X_pool: Rows,
+        n_instances: int = 1,
+        *,
+        exclude: ArrayLike = (),
+        pending: ArrayLike = (),
+        random_tie_break: bool = True,
+    ) -> tuple[Ints, Floats]:
+        """Choose rows to label.
+
+        Parameters
+        ----------
+        model : classifier, Pipeline, search object, learner or committee
+        X_pool : array, DataFrame, sparse matrix, list or Dask collection
+        n_instances : int, default=1
+            How many rows to choose.
+        exclude : array-like of int, optional
+            Positions that must not be chosen, such as those of labelled rows.
+        pending : array-like of int, optional
+            Positions that are out for labelling. The batch avoids them and rows like them.
+        random_tie_break : bool, default=True
+            Accepted for modAL's scripts. Ties are always broken at random.
+
+        Returns
+        -------
+        positions : ndarray of shape (n_instances,)
+            Distinct positions in ``X_pool``, the best first.
+        scores : ndarray of shape (n_instances,)
+            Their scores.
+        """
+        model, request = Model.of(model), Request.of(X_pool, n_instances, exclude, pending)
+        return self._choose(model, request, partial(self._score_chunk, model))
+
+    def _score_chunk(self, model: Model, X: Rows, positions: Ints) -> Floats:
+        return self.score_rows(model.classifier, X)
+
+    def _scores(self, model: Model, pool: Pool, row_scores: RowScores) -> Floats:
+        if not model.is_informed:
+            return np.zeros(pool.n_rows)
+        return np.concatenate(pool.map_blocks(partial(_score_block, model, row_scores)))
+
+    def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
+        diverse = check_choice("batch", self.batch, ("diverse", "top")) == "diverse"
+        seed = self._seed(model, request.pool, len(request.barred))
+        if not model.is_informed:
+            return _spread(model, request, seed), np.zeros(request.count)
+        diverse = diverse and request.count + len(request.pending) > 1
+        size = shortlist_size(request.count) if diverse else request.count
+        scorer = partial(_rank_chunk, model, row_scores, diverse)
+        shortlist = best_rows(request.pool, scorer, size, request.barred, seed)
+        picks = diverse_batch(model, request, shortlist, seed) if diverse else slice(None)
+        return shortlist.positions[picks], shortlist.scores[picks]
+
+    def _seed(self, model: Model, pool: Pool, n_barred: int = 0) -> int:
+        # A fixed seed alone would favour the same positions in every round of a loop.
+        state = (draw_seed(self.random_state), model.n_labels, pool.n_rows, n_barred)
+        return zlib.crc32(repr(state).encode())
+
+
+def _spread(model: Model, request: Request, seed: int) -> Ints:
+    """Cover the pool, for a model that cannot yet tell one row from another."""
+    if model.transformers or model.members:
+        model = model.fitted_to(
+            request.pool.take(request.pool.sample(_ROWS_TO_FIT_TRANSFORMERS, seed))
+        )
+
+    def chance(X: Rows, positions: Ints) -> Floats:
+        model.check_usable(X)
+        return lottery(positions, seed)
+
+    scorer = partial(_rank_chunk, model, chance, True)
+    size = max(shortlist_size(request.count), 300)
+    shortlist = best_rows(request.pool, scorer, size, request.barred, seed)
+    return shortlist.positions[diverse_batch(model, request, shortlist, seed)]
+
+
+def _score_block(model: Model, row_scores: RowScores, block: Rows, first: int) -> Floats:
+    return np.concatenate(
+        [
+            row_scores(model.transform(rows), first + start + np.arange(count_rows(rows)))
+            for start, rows in row_chunks(block)
+        ]
+    )
+
+
+def _rank_chunk(
+    model: Model, row_scores: RowScores, mind_copies: bool, rows: Rows, positions: Ints
+) -> tuple[Floats, Callable[[Ints], Floats]]:
+    transformed = model.transform(rows)
+    scores = np.asarray(row_scores(transformed, positions), dtype=float)
+    if scores.shape != positions.shape or np.isnan(scores).any():
+        raise ValueError(
+            f"The strategy must give each row one score that is a number, but for {model.name} it "
+            "gave NaN or another shape. Check the model's own output on these rows."
+        )
+    if not mind_copies:
+        return scores, lambda some: positions[some].astype(float)
+    return scores, lambda some: fingerprints(model.features(take_rows(transformed, some)))

@@ -1,0 +1,65 @@
+"""Label the rows nearest to the decision boundary."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from skqbc._utils.checks import check_choice
+from skqbc._utils.random import RandomState
+from skqbc._utils.typing import Floats, Rows
+from skqbc.inference._posterior import leading_gap
+from skqbc.strategies._base import Strategy
+
+
+class Margin(Strategy):
+    """Margin sampling, for any scikit-learn classifier.
+
+    Parameters
+    ----------
+    on : {"proba", "score"}, default="proba"
+        ``"proba"`` scores a row by one minus the gap between its two likeliest classes.
+        ``"score"`` uses minus the size of its raw score, or of the gap between its two leading
+        scores; it needs no variances, so it is the fastest. A classifier without probabilities
+        is always judged by its scores.
+    batch, random_state
+        As in `Strategy`.
+
+    Examples
+    --------
+    >>> from sklearn.svm import LinearSVC
+    >>> from skqbc.strategies import Margin
+    >>> model = LinearSVC().fit([[-2.0], [2.0]], ["no", "yes"])
+    >>> Margin()(model, [[-1.5], [0.1], [3.0]])[0]
+    array([1])
+    """
+
+    def __init__(
+        self, on: str = "proba", *, batch: str = "diverse", random_state: RandomState = None
+    ) -> None:
+        super().__init__(batch=batch, random_state=random_state)
+        self.on = on
+
+    def score_rows(self, classifier: Any, X: Rows) -> Floats:
+        on = check_choice("on", self.on, ("proba", "score"))
+        if on == "proba" and hasattr(classifier, "predict_proba"):
+            return closeness(classifier.predict_proba(X))
+        scores = raw_scores(classifier, X)
+        return -leading_gap(scores.reshape(len(scores), -1))
+
+
+def closeness(proba: Floats) -> Floats:
+    """One minus the gap between the two likeliest classes, exact where the first rounds to 1."""
+    others = np.sort(proba, axis=1)[:, :-1]
+    return others.sum(axis=1) + others[:, -1]
+
+
+def raw_scores(classifier: Any, X: Rows) -> Floats:
+    for method in ("latent_scores", "decision_function"):
+        if hasattr(classifier, method):
+            return getattr(classifier, method)(X)
+    raise ValueError(
+        f"{type(classifier).__name__} has no decision_function, so it has no raw scores. "
+        'Use Margin(on="proba") with a classifier that has predict_proba.'
+    )

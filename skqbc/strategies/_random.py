@@ -1,0 +1,51 @@
+"""The baseline that every strategy has to beat."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from skqbc._utils.random import RandomState
+from skqbc._utils.rows import count_rows
+from skqbc._utils.typing import Floats, Ints, Rows
+from skqbc.strategies._base import RowScores, Strategy
+from skqbc.strategies._model import Model
+from skqbc.strategies._pool import Pool, lottery
+from skqbc.strategies._request import Request
+
+
+class RandomSampling(Strategy):
+    """Uniformly random rows, whatever the model thinks.
+
+    Parameters
+    ----------
+    batch : {"top", "diverse"}, default="top"
+        ``"top"`` is a plain random sample. ``"diverse"`` spreads it over the pool.
+    random_state : int, Generator or RandomState, optional
+        With an integer, the picks change whenever the pool or the labels do, and only then.
+
+    Examples
+    --------
+    >>> from skqbc import EPClassifier
+    >>> from skqbc.strategies import RandomSampling
+    >>> positions, _ = RandomSampling(random_state=0)(EPClassifier(), [[0], [1], [2]], 3)
+    >>> sorted(positions.tolist())
+    [0, 1, 2]
+    """
+
+    def __init__(self, *, batch: str = "top", random_state: RandomState = None) -> None:
+        super().__init__(batch=batch, random_state=random_state)
+
+    def score_rows(self, classifier: Any, X: Rows) -> Floats:
+        return np.zeros(count_rows(X))
+
+    def _scores(self, model: Model, pool: Pool, row_scores: RowScores) -> Floats:
+        return lottery(np.arange(pool.n_rows), self._seed(model, pool))
+
+    def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
+        if self.batch != "top":
+            return super()._choose(model, request, row_scores)
+        seed = self._seed(model, request.pool, len(request.barred))
+        positions = request.pool.sample(request.count, seed, request.barred)
+        return positions, np.zeros(request.count)
