@@ -1,0 +1,1 @@
+"""Labelling loops, campaigns and simulations. Import them from ``skqbc``."""
