@@ -7,15 +7,25 @@ from skqbc.estimators import (
     GibbsCommitteeClassifier,
     PerceptronCommitteeClassifier,
 )
+from skqbc.learning._campaign import Campaign
+from skqbc.learning._error_estimate import ErrorEstimate
+from skqbc.learning._fingerprint import PoolChangedError
 from skqbc.learning._learner import ActiveLearner
 from skqbc.learning._simulate import simulate
+from skqbc.learning._stopping import StopDecision
+from skqbc.learning._store import CampaignFileError
 
 __all__ = [
     "AMPClassifier",
     "ActiveLearner",
+    "Campaign",
+    "CampaignFileError",
     "EPClassifier",
     "EmptyVersionSpaceError",
+    "ErrorEstimate",
     "GibbsCommitteeClassifier",
     "PerceptronCommitteeClassifier",
+    "PoolChangedError",
+    "StopDecision",
     "simulate",
 ]

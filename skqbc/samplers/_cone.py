@@ -10,11 +10,14 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from skqbc._utils.errors import EmptyVersionSpaceError
+from skqbc._utils.memory import require_memory
 from skqbc._utils.typing import Floats, Ints
 from skqbc.samplers._feasibility import widest_margin
 from skqbc.samplers._geometry import lengths, surely_inside, unit
-from skqbc.samplers._limits import check_memory
 from skqbc.samplers._whitening import Whitening, fit_whitening
+
+_NEGLIGIBLE_WEIGHT = 1e-9
+_USUAL_NEAREST_WALL = 1.3  # a half-normal's mean, in standard deviations
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,10 @@ def check_constraints(constraints: ArrayLike) -> Floats:
 
 def check_cone_size(n_rows: int, dimension: int) -> None:
     """Refuse a cone whose working copies would not fit in memory."""
-    check_memory(
-        6 * n_rows * dimension + 6 * min(n_rows, dimension) ** 2,
+    require_memory(
+        8 * (6 * n_rows * dimension + 8 * min(n_rows, dimension) ** 2),
         f"Sampling a cone of {n_rows:,} constraints in {dimension:,} dimensions",
+        "Use fewer labels or features, or EPClassifier, which approximates the same posterior.",
     )
 
 
@@ -76,16 +80,19 @@ def build_cone(constraints: Floats, sites: Floats | None = None) -> Cone:
     all_sites = np.zeros((2, len(constraints)))
     if sites is not None:
         all_sites[:, : sites.shape[1]] = sites
-    fit = fit_whitening(rows, all_sites[:, positions], damping=0.7, max_sweeps=40)
+    fit = fit_whitening(rows, all_sites[:, positions], damping=0.7, max_sweeps=60)
     if not (fit.converged and surely_inside(rows, fit.mean)):
         fit = _fit_with_care(rows, positions, fit)
     all_sites[:, positions] = fit.sites
 
+    # Nearly repeated rows make EP too sure: then even the nearest wall seems far away.
+    nearest_wall = (rows @ fit.mean / lengths(rows @ fit.factor)).min()
+    factor = fit.factor * max(1.0, nearest_wall / _USUAL_NEAREST_WALL)
+
     # Motion along the centre changes no direction, so that axis is made short.
-    centre, dimension = unit(fit.mean), rows.shape[1]
-    radial_share = fit.mean @ fit.mean / (fit.mean @ fit.mean + np.vdot(fit.factor, fit.factor))
-    squeeze = min(radial_share, 1 - 0.5 / dimension)
-    axes, widths, _ = np.linalg.svd(fit.factor - squeeze * np.outer(centre, centre @ fit.factor))
+    centre, located = unit(fit.mean), fit.mean @ fit.mean
+    squeeze = min(located / (located + np.vdot(factor, factor)), 1 - 0.5 / len(centre))
+    axes, widths, _ = np.linalg.svd(factor - squeeze * np.outer(centre, centre @ factor))
     return Cone(rows, span, centre, axes, np.maximum(widths, 1e-30), all_sites)
 
 
@@ -103,8 +110,8 @@ def _distinct_unit_rows(constraints: Floats) -> tuple[Floats, Ints]:
 
 
 def _fit_with_care(rows: Floats, positions: Ints, failed: Whitening) -> Whitening:
-    """Decide whether the cone is empty, and if not, fit it again in small steps."""
-    inside, conflict = widest_margin(rows)
+    """Decide whether the cone is empty, and if not, fit it again from a better start."""
+    inside, weights = widest_margin(rows)
     if not surely_inside(rows, inside):
         inside = failed.mean
     if not surely_inside(rows, inside):
@@ -114,11 +121,16 @@ def _fit_with_care(rows: Floats, positions: Ints, failed: Whitening) -> Whitenin
         if lengths(stretched).all():
             inside = factor @ widest_margin(unit(stretched))[0]
     if not surely_inside(rows, inside):
-        raise EmptyVersionSpaceError(positions[conflict])
+        raise EmptyVersionSpaceError(positions[weights > _NEGLIGIBLE_WEIGHT * weights.max()])
 
-    fit = fit_whitening(rows, np.zeros_like(failed.sites), damping=0.2, max_sweeps=400)
+    # The weighted margins add up to about the widest margin, which tells the size of each.
+    inside = unit(inside)
+    widest = (rows @ inside).min()
+    fit = fit_whitening(
+        rows, np.array([(weights / widest) ** 2, weights / widest]), damping=0.5, max_sweeps=300
+    )
     if surely_inside(rows, fit.mean):
         return fit
-    inside = unit(inside) * np.sqrt(rows.shape[1])
-    ball = np.eye(rows.shape[1]) * (rows @ inside).min()
-    return Whitening(inside, ball, np.zeros_like(failed.sites), converged=False)
+    radius = np.sqrt(len(inside))
+    ball = np.eye(len(inside)) * radius * widest
+    return Whitening(radius * inside, ball, np.zeros_like(failed.sites), converged=False)

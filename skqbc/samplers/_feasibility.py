@@ -5,19 +5,18 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import nnls
 
-from skqbc._utils.typing import Floats, Ints
+from skqbc._utils.typing import Floats
 from skqbc.samplers._geometry import surely_inside
 
-_NEGLIGIBLE_WEIGHT = 1e-9
 _PERCEPTRON_UPDATES = 1000
 _PERCEPTRON_OPERATIONS = 10**8
 
 
-def widest_margin(rows: Floats) -> tuple[Floats, Ints]:
-    """Return the direction of largest margin, and the rows that hold it in place.
+def widest_margin(rows: Floats) -> tuple[Floats, Floats]:
+    """Return the direction of largest margin, and the weight of each row in holding it there.
 
     Non-negative least squares finds the mixture of rows nearest to zero. If the cone is
-    empty, that mixture is zero: the rows returned conflict, and the direction lies outside.
+    empty, that mixture is zero: the rows with weight conflict, and the direction is outside.
     """
     n_rows, dimension = rows.shape
     target = np.append(np.zeros(dimension), 1.0)
@@ -25,7 +24,7 @@ def widest_margin(rows: Floats) -> tuple[Floats, Ints]:
     support = np.flatnonzero(weights > 0)
     # The mixture itself points the same way, but rounding puts it outside a thin cone.
     direction = np.linalg.lstsq(rows[support], np.ones(len(support)), rcond=1e-18)[0]
-    return direction, np.flatnonzero(weights > _NEGLIGIBLE_WEIGHT * weights.max())
+    return direction, weights
 
 
 def perceptron_point(rows: Floats) -> Floats | None:

@@ -16,6 +16,8 @@ from skqbc.inference._likelihood import probit_site
 
 _MEAN_TOLERANCE = 0.1  # in standard deviations
 _LOG_VARIANCE_TOLERANCE = 0.3
+_TOTAL_TOLERANCE = 0.3
+_COLLAPSED = 0.3
 _DEEPEST_CAVITY = -1e3  # further behind a wall, a site's update is lost to cancellation
 
 
@@ -42,6 +44,7 @@ def fit_whitening(rows: Floats, sites: Floats, *, damping: float, max_sweeps: in
         factor = lapack.dtrtri(root)[0]
         whitened = rows @ factor
     fit = Whitening(np.zeros(dimension), factor, sites, converged=False)
+    step, push = damping, 0.0
 
     # An empty cone drives the sites to infinity. The loop then ends without converging.
     with np.errstate(all="ignore"):
@@ -54,18 +57,26 @@ def fit_whitening(rows: Floats, sites: Floats, *, damping: float, max_sweeps: in
             factor, whitened = factor @ correction, whitened @ correction
             pull = sites[1] @ whitened
             mean, margins = factor @ pull, whitened @ pull
-            target, matched = _match_moments(
-                margins, np.einsum("ij,ij->i", whitened, whitened), sites
-            )
+            variances = np.einsum("ij,ij->i", whitened, whitened)
+            target, matched = _match_moments(margins, variances, sites)
             if not np.isfinite(target).all():
                 break
             fit = Whitening(mean, factor, sites, matched and bool(margins.min() > 0))
             if fit.converged:
                 break
-            # A cone leaves E|w|² = d. Without this, thin cones collapse towards the origin.
-            scale = min(1.0, (mean @ mean + np.vdot(factor, factor)) / dimension)
-            sites = (sites + damping * (target - sites)) * [[scale], [np.sqrt(scale)]]
+            # Similar rows all push the same way at once, overshoot, and swing back.
+            last_push, push = push, (target[0] - sites[0]) @ variances
+            step = step / 2 if push * last_push < 0 else min(1.1 * step, damping)
+            sites = _rescaled(sites + step * (target - sites), mean, factor)
     return fit
+
+
+def _rescaled(sites: Floats, mean: Floats, factor: Floats) -> Floats:
+    """Restore E|w|² = d, which holds in any cone. Otherwise thin cones collapse to the origin."""
+    located, spread = mean @ mean, np.vdot(factor, factor)
+    # The radius keeps a variance of about a half. While it does, nothing has collapsed.
+    scale = min(1.0, (located + spread) / len(mean)) if spread < _COLLAPSED else 1.0
+    return sites * [[scale], [np.sqrt(scale)]]
 
 
 def _match_moments(means: Floats, variances: Floats, sites: Floats) -> tuple[Floats, bool]:
@@ -76,9 +87,11 @@ def _match_moments(means: Floats, variances: Floats, sites: Floats) -> tuple[Flo
     _, ratio, curvature = probit_site(u)
     kept = 1 - curvature  # the share of the cavity's variance that truncation leaves
     mean_error = np.abs(cavity_sd * (u + ratio) - means) / np.sqrt(variances)
+    target = np.array([curvature / cavity_sd, ratio + curvature * u]) / (kept * cavity_sd)
     matched = (
         mean_error.max() < _MEAN_TOLERANCE
         and np.abs(np.log(kept / cavity_share)).max() < _LOG_VARIANCE_TOLERANCE
+        # Among very many rows, each site can be nearly right and their sum far off.
+        and np.abs(target[0] - sites[0]) @ variances < _TOTAL_TOLERANCE * (sites[0] @ variances)
     )
-    target = np.array([curvature / cavity_sd, ratio + curvature * u]) / (kept * cavity_sd)
     return target, bool(matched)
