@@ -16,10 +16,9 @@ _terminal = threading.Lock()
 
 def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield ``steps``, with a bar on standard error once they have taken a few seconds."""
-    remaining, started, done = iter(steps), monotonic(), 0
-    for step in remaining:
+    remaining, started = iter(steps), monotonic()
+    for done, step in enumerate(remaining, start=1):
         yield step
-        done += 1
         # Nested loops share one terminal: the first to become slow gets the bar.
         slow = monotonic() - started > _QUIET_SECONDS
         if slow and sys.stderr and sys.stderr.isatty() and _terminal.acquire(blocking=False):

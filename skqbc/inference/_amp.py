@@ -94,7 +94,8 @@ def _sweep_to_fixed_point(
 ) -> AMPPosterior:
     weights, variances, slope = _starting_state(design, likelihood, start)
     # A sign ignores the length of w, which would otherwise drift for thousands of sweeps.
-    spherical = likelihood.noise_variance == 0 and likelihood.n_classes == 2
+    spherical = likelihood.noise_variance == 0
+    free_scores = likelihood.n_classes - 1
     smallest_change, best_sweep = np.inf, 0
     for sweep in track(range(_MAX_SWEEPS), "Fitting"):
         cavity_variance = np.maximum(design.squared.scores(design.squares, variances), 0)
@@ -103,13 +104,12 @@ def _sweep_to_fixed_point(
         log_z, slope, curvature = likelihood.tilt(cavity_mean, cavity_variance[:, 0])
         precision = np.maximum(design.squared.combine(design.squares, curvature[:, None]), 0)
         field = design.kernel.combine(design.X, slope) + precision * weights
-        multiplier = _unit_norm_multiplier(precision, field) if spherical else 1.0
+        multiplier = _unit_norm_multiplier(precision, field, free_scores) if spherical else 1.0
         new_variances = 1 / (multiplier + precision)
         move = field * new_variances - weights
         change = np.sqrt(np.mean(move**2 / variances + (new_variances / variances - 1) ** 2))
         if change < tolerance and abs(multiplier - 1) < max(1e-3, tolerance):
             rows = log_z.sum() + np.sum(cavity_variance * slope**2) / 2
-            free_scores = likelihood.n_classes - 1
             cost = np.sum(weights**2) + free_scores * np.sum(variances - 1 - np.log(variances))
             return AMPPosterior(
                 likelihood=likelihood,
@@ -144,12 +144,13 @@ def _starting_state(
     return start.weights, start.variances, slope
 
 
-def _unit_norm_multiplier(precision: Floats, field: Floats) -> float:
+def _unit_norm_multiplier(precision: Floats, field: Floats, free_scores: int) -> float:
     """Solve mean(ŵ² + Δ) = 1 for the prior precision λ. Every true fixed point has λ = 1."""
     multiplier, pole = 1.0, -float(precision.min())
+    strength = np.sum(field**2, axis=1, keepdims=True) / free_scores
     for _ in range(100):
         variances = 1 / (multiplier + precision)
-        squares = (field * variances) ** 2
+        squares = strength * variances**2
         excess = (squares + variances).sum() - len(field)
         step = float(excess / ((2 * squares + variances) * variances).sum())
         multiplier = max(multiplier + step, (multiplier + pole) / 2)

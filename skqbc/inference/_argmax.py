@@ -26,11 +26,11 @@ _LOG_WEIGHTS = np.log(_WEIGHTS / np.sqrt(2 * np.pi)) + _NODES**2 / 2
 _GRID = np.arange(-4.5, 5.0, 0.5)
 
 
-def argmax_site(u: Floats, winners: Ints) -> tuple[Floats, Floats, Floats]:
-    """Return ln P(winner), its gradient in u, and minus its second derivative in the winner's u."""
-    log_z, slope, curvature = np.empty(len(u)), np.zeros(u.shape), np.empty(len(u))
-    _fill_sites(np.array(u, float, order="C"), winners.astype(np.int64), log_z, slope, curvature)
-    return log_z, slope, curvature
+def argmax_site(u: Floats, winners: Ints) -> tuple[Floats, Floats]:
+    """Return ln P(each row's winner has the largest score), and its gradient in u."""
+    log_z, slope = np.empty(len(u)), np.zeros(u.shape)
+    _fill_sites(np.array(u, float, order="C"), winners.astype(np.int64), log_z, slope)
+    return log_z, slope
 
 
 def argmax_log_proba(u: Floats) -> Floats:
@@ -72,12 +72,12 @@ def _peak(u: Floats, winner: int) -> tuple[float, float]:
 
 
 @compiled
-def _fill_sites(u: Floats, winners: Ints, log_z: Floats, slope: Floats, curvature: Floats) -> None:
+def _fill_sites(u: Floats, winners: Ints, log_z: Floats, slope: Floats) -> None:
     ratios = np.empty(u.shape[1])
     for row in range(len(u)):
         winner = winners[row]
         mode, width = _peak(u[row], winner)
-        mass = first = second = reference = 0.0
+        mass = reference = 0.0
         for node in range(len(_NODES)):
             t = mode + width * _NODES[node]
             log_weight = _LOG_WEIGHTS[node] - 0.5 * (t - u[row, winner]) ** 2
@@ -90,8 +90,6 @@ def _fill_sites(u: Floats, winners: Ints, log_z: Floats, slope: Floats, curvatur
                 reference = log_weight
             weight = math.exp(log_weight - reference)
             mass += weight
-            first += weight * _NODES[node]
-            second += weight * _NODES[node] ** 2
             for rival in range(u.shape[1]):
                 slope[row, rival] -= weight * ratios[rival]
         pull = 0.0
@@ -100,7 +98,6 @@ def _fill_sites(u: Floats, winners: Ints, log_z: Floats, slope: Floats, curvatur
             pull -= slope[row, rival]
         slope[row, winner] = pull
         log_z[row] = reference + math.log(mass * width)
-        curvature[row] = max(0.0, 1 - width**2 * (second / mass - (first / mass) ** 2))
 
 
 @compiled

@@ -94,11 +94,11 @@ class Likelihood:
     def _tilt_argmax(self, u: Floats) -> Tilt:
         from skqbc.inference._argmax import argmax_site
 
-        log_z, slope, curvature = argmax_site(u, self.codes)
+        log_z, slope = argmax_site(u, self.codes)
         if self.flip_rate:
             log_z, unflipped = _with_flips(log_z, self.flip_rate, self.n_classes)
-            curvature = unflipped * (curvature - (1 - unflipped) * slope.max(axis=1) ** 2)
             slope = unflipped[:, None] * slope
-        # One curvature serves all classes, so that they share one covariance. It is taken along
-        # the label's own score, less the shift of all scores that no label can see.
-        return Tilt(log_z, slope, curvature * self.n_classes / (self.n_classes - 1))
+        # All classes share one curvature, and so one covariance: the mean over the directions that
+        # a label can see. As Z ignores the scale of the scores, their sum follows from the slope.
+        curvature = np.sum(slope * (slope + u), axis=1) / (self.n_classes - 1)
+        return Tilt(log_z, slope, np.minimum(curvature, 1))
