@@ -1,0 +1,5 @@
+"""The ``skqbc`` command."""
+
+from skqbc.cli._app import main
+
+__all__ = ["main"]
