@@ -11,16 +11,16 @@ from __future__ import annotations
 import numpy as np
 
 from skqbc._utils.typing import Floats, Ints
+from skqbc.samplers._arrays import aligned, normals, whole_registers
 from skqbc.samplers._chains import moves_per_call
 from skqbc.samplers._cone import Cone
 from skqbc.samplers._geometry import lengths, unit
-from skqbc.samplers._kernels import ARRIVED, billiard_moves
+from skqbc.samplers._kernels import ARRIVED, Ball, Table, billiard_moves
 
 _DURATION = 2.5  # in standard deviations of the cone
 _LONGEST_ANGLE = 1.0  # the mean; with its jitter, just short of a quarter period
-_DISTANT = 4.0  # standard deviations from the centre, beyond which a row is only checked
+_DISTANT = 3.7  # standard deviations from the centre, beyond which a row is only checked
 _MOST_WALLS = 2048  # beyond the dimension's own needs; their Gram matrix is stored
-_PADDING = 32  # rows are padded to whole vector registers
 _PILOT_MOVES = 12
 _PILOT_ROUNDS = 30
 
@@ -53,7 +53,9 @@ class Billiard:
         return points @ self.axes / self.scales
 
     def leave(self, states: Floats) -> Floats:
-        return unit(states @ (self.axes * self.scales).T)
+        points = states @ (self.axes * self.scales).T
+        points *= 1 / lengths(points)[:, None]
+        return points
 
     def move(self, states: Floats, n_moves: int, rng: np.random.Generator) -> tuple[Floats, int]:
         path, outcomes, _ = self._fly(states, n_moves, rng)
@@ -66,35 +68,43 @@ class Billiard:
         distant = np.delete(np.arange(len(self.rows)), walls)
         self.distant = distant[np.argsort(clearances[distant])]
 
-        normals = self.rows[walls]
-        exact_columns = np.zeros((normals.shape[1], -(-len(walls) // _PADDING) * _PADDING))
-        exact_columns[:, : len(walls)] = normals.T
-        self._table = (
-            normals.astype(np.float32),
-            exact_columns.astype(np.float32),
-            exact_columns,
-            (normals @ exact_columns).astype(np.float32),
-            self.rows[self.distant],
-            clearances[self.distant],
-            self.centre,
-            self.scales**2,
+        near, dimension = self.rows[walls], len(self.centre)
+        n_walls, width = whole_registers(len(walls)), whole_registers(dimension)
+        columns_shape = (whole_registers(dimension, 4), n_walls)
+        self.table = Table(
+            normals=aligned((len(walls), width), np.float32, near),
+            columns=aligned(columns_shape, np.float32, near.T),
+            exact_columns=aligned(columns_shape, np.float64, near.T),
+            gram=aligned((len(walls), n_walls), np.float32, near @ near.T),
+            stiffness=aligned((width,), np.float64, self.scales**2),
+            distant_rows=self.rows[self.distant],
+            clearances=clearances[self.distant],
+            centre=self.centre,
         )
+
+    def _new_ball(self) -> Ball:
+        """Each call has its own, since calls may run on threads."""
+        shift, velocity, gradient, stiffness = aligned((4, len(self.table.stiffness)), np.float32)
+        stiffness[:] = self.table.stiffness
+        margins, rates, urgencies = aligned((3, self.table.gram.shape[1]), np.float32)
+        return Ball(shift, velocity, gradient, stiffness, margins, rates, urgencies.view(np.int32))
 
     def _fly(
         self, states: Floats, n_moves: int, rng: np.random.Generator
     ) -> tuple[Floats, Ints, int]:
         shape, dimension = (len(states), n_moves), states.shape[1]
-        path = rng.standard_normal((*shape, dimension))
+        velocities = normals((*shape, dimension), rng)
         squared_radii = rng.chisquare(dimension, shape)
         durations = self.duration * rng.uniform(0.5, 1.5, shape)
         if self.whiten:
             budgets = rng.standard_exponential(shape)
         else:
             durations, budgets = np.tan(durations), np.full(shape, np.inf)
-        outcomes = np.empty(shape, np.int64)
-        starts = np.array(states, order="C")
+        path, outcomes = np.empty(velocities.shape), np.empty(shape, np.int64)
+        starts = aligned((len(states), len(self.table.stiffness)), np.float64, states)
+        chance = (velocities, squared_radii, durations, budgets)
         n_events = billiard_moves(
-            *self._table, self.max_events, starts, squared_radii, durations, budgets, path, outcomes
+            self.table, self._new_ball(), self.max_events, starts, *chance, path, outcomes
         )
         return path, outcomes, n_events
 

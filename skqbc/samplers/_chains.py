@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats
 
-_OPERATIONS_PER_CALL = 2e7  # some hundredths of a second, so that Ctrl-C is heard
+_OPERATIONS_PER_CALL = 1e7  # about a hundredth of a second, so that Ctrl-C is heard
 _MOST_CHAINS = 8
 _FEWEST_DRAWS_PER_CHAIN = 16
 

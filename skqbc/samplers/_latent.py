@@ -11,11 +11,13 @@ import numpy as np
 
 from skqbc._utils.compiled import compiled
 from skqbc._utils.typing import Floats, Ints
+from skqbc.samplers._arrays import aligned, normals, whole_registers
 from skqbc.samplers._chains import moves_per_call
+from skqbc.samplers._inner import inner
+from skqbc.samplers._kernels import position_of
 
 _TINY = np.float32(1e-30)
 _ANGLES = (1.25, 1.55)  # near a quarter period, which forgets the start
-_PADDING = 32  # rows are padded to whole vector registers
 
 
 class LatentWalk:
@@ -30,17 +32,16 @@ class LatentWalk:
         self, covariance: Floats, root: Floats, codes: Ints, n_classes: int, noise_share: float
     ) -> None:
         n_rows = len(codes)
-        n_padded = -(-n_rows // _PADDING) * _PADDING
+        n_padded = whole_registers(n_rows)
         self.root, self.codes = root, codes
         self.n_scores = 1 if n_classes == 2 else n_classes
         self.rivals = (codes + np.arange(1, n_classes)[:, None]) % n_classes
         self.gap_shape = (n_classes - 1, n_padded)
 
         # Padding has a gap of zero that never changes, so it is never hit.
-        pulls = np.zeros((n_rows, n_padded), np.float32)
+        pulls = aligned((n_rows, n_padded), np.float32)
         np.divide(covariance, covariance.diagonal()[:, None], pulls[:, :n_rows], casting="unsafe")
-        classes = np.zeros((n_classes, n_padded), np.int32)
-        classes[:, :n_rows] = np.vstack([codes, self.rivals])
+        classes = aligned((n_classes, n_padded), np.int32, np.vstack([codes, self.rivals]))
         self._table = (pulls, classes[0], classes[1:])
 
         n_bounces = n_rows / np.sqrt(noise_share) / 4 + 10
@@ -81,7 +82,7 @@ class LatentWalk:
 
     def move(self, states: Floats, n_moves: int, rng: np.random.Generator) -> tuple[Floats, int]:
         n_flights = len(states) * n_moves
-        velocities = rng.standard_normal((n_flights * self.n_scores, len(self.root))) @ self.root.T
+        velocities = normals((n_flights * self.n_scores, len(self.root)), rng) @ self.root.T
         path = self.enter(velocities.reshape(n_flights, -1))
         path = path.reshape(len(states), n_moves, *self.gap_shape)
         angles = rng.uniform(*_ANGLES, path.shape[:2])
@@ -129,7 +130,7 @@ def _moves(
     return n_stalled
 
 
-@compiled
+@inner
 def _fly(
     pulls: Floats,
     codes: Ints,
@@ -167,9 +168,6 @@ def _fly(
         if step >= time_left:
             return time_left
         time_left -= step
-        found = np.int32(0)
-        for i in range(gaps.shape[1]):
-            found = max(found, np.int32(i if urgencies[slot, i] == most_urgent else 0))
-        row = int(found)
+        row = position_of(most_urgent, urgencies[slot])
         winner, loser, kick = codes[row], rivals[slot, row], -rates[slot, row]
     return np.nan

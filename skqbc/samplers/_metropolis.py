@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from skqbc._utils.typing import Floats
+from skqbc.samplers._arrays import normals
 from skqbc.samplers._chains import moves_per_call
 from skqbc.samplers._cone import Cone
 from skqbc.samplers._feasibility import perceptron_point
@@ -51,6 +52,7 @@ class Metropolis:
 
     def walk(self, points: Floats, n_steps: int, rng: np.random.Generator) -> tuple[Floats, int]:
         """Return the path from each point, and the number of steps accepted."""
-        path = rng.normal(0.0, self.step, (len(points), n_steps, len(self.centre)))
-        starts = np.array(points, order="C")
-        return path, metropolis_moves(self.rows, self.clearances, self.centre, starts, path)
+        steps = normals((len(points), n_steps, len(self.centre)), rng)
+        steps *= np.float32(self.step)
+        starts, path = np.array(points, order="C"), np.empty(steps.shape)
+        return path, metropolis_moves(self.rows, self.clearances, self.centre, starts, steps, path)
