@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skqbc._utils.typing import Labels
+from skqbc._utils.typing import Floats, Labels
 
 
 def as_labels(y: ArrayLike) -> Labels:
@@ -16,7 +18,7 @@ def as_labels(y: ArrayLike) -> Labels:
         labels = labels[:, 0]
     if labels.ndim != 1:
         raise ValueError(f"Expected one label per row, got labels of shape {labels.shape}.")
-    if labels.dtype == object:
+    if labels.dtype.kind in "OT":
         values = labels.tolist()
         _refuse_missing([_is_missing(value) for value in values])
         if len({isinstance(value, str) for value in values}) > 1:
@@ -28,17 +30,26 @@ def as_labels(y: ArrayLike) -> Labels:
 
 
 def join_labels(earlier: Labels, new: Labels) -> Labels:
-    if _is_text(earlier) != _is_text(new):
+    if earlier.shape[1:] != new.shape[1:]:
         raise ValueError(
-            f"The labels mix text and numbers: {earlier[:1].tolist()[0]!r} came first, and now "
-            f"{new[:1].tolist()[0]!r}. Use one kind for all of them."
+            f"Each new label has shape {new.shape[1:]}, but each earlier one has shape "
+            f"{earlier.shape[1:]}. Pass them in the same form."
         )
+    check_same_kind(earlier, new)
     return np.concatenate([earlier, new])
+
+
+def check_same_kind(earlier: Labels, new: Labels) -> None:
+    if isinstance(earlier.item(0), str) != isinstance(new.item(0), str):
+        raise ValueError(
+            f"The labels mix text and numbers: {earlier.item(0)!r} came first, and now "
+            f"{new.item(0)!r}. Use one kind for all of them."
+        )
 
 
 def as_classes(classes: ArrayLike) -> Labels:
     """Return declared classes, sorted."""
-    declared = np.unique(as_labels(classes))
+    declared = np.unique(as_labels(list(classes) if isinstance(classes, Set) else classes))
     if len(declared) < 2:
         raise ValueError(f"classes must list two or more classes, or be None; got {classes!r}.")
     return declared
@@ -53,8 +64,11 @@ def check_declared(labels: Labels, classes: Labels) -> None:
         )
 
 
-def _is_text(labels: Labels) -> bool:
-    return isinstance(labels[0], str)
+def align_proba(proba: Floats, classes: ArrayLike, all_classes: Labels) -> Floats:
+    """Give ``proba`` a column for each of ``all_classes``, with zeros for those it lacks."""
+    if np.array_equal(classes, all_classes):
+        return proba
+    return proba @ (np.asarray(classes)[:, None] == all_classes)
 
 
 def _is_missing(value: object) -> bool:

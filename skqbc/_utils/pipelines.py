@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 
 from skqbc._utils.typing import Rows
+
+# That release's tags deny sparse input for most of the estimators that take it.
+_SPARSE_TAG_IS_WRONG = sklearn.__version__ == "1.6.0"
+
+
+class _RowTypeError(ValueError, TypeError):
+    """Bad input is a ValueError here, while scikit-learn expects a TypeError for these cases."""
 
 
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
@@ -16,6 +25,8 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
     if hasattr(model, "best_estimator_"):
         return split_pipeline(model.best_estimator_)
     if hasattr(model, "param_grid") or hasattr(model, "param_distributions"):
+        if not getattr(model, "refit", True):
+            raise ValueError("A search with refit=False keeps no model to ask. Set refit=True.")
         return split_pipeline(model.estimator)
     if not isinstance(model, Pipeline):
         return [], model
@@ -25,38 +36,60 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
     return outer + inner, classifier
 
 
+def tags_of(model: Any) -> Tags | None:
+    """Return scikit-learn's tags, which a model that only has the right methods lacks."""
+    return get_tags(model) if hasattr(type(model), "__sklearn_tags__") else None
+
+
+def is_regressor(model: Any) -> bool:
+    return (tags := tags_of(model)) is not None and tags.estimator_type == "regressor"
+
+
 def needs_labels(transformer: Any) -> bool:
     """Whether a transformer, or one inside it, can only be fitted with labels."""
-    parts = [transformer, *transformer.get_params().values()]
-    return any(
-        hasattr(part, "__sklearn_tags__")
-        and not isinstance(part, type)
-        and get_tags(part).target_tags.required
-        for part in parts
-    )
+    parts = [transformer, *_params(transformer).values()]
+    return any(_asks_for_labels(part) for part in parts if hasattr(type(part), "fit"))
+
+
+def seed_in_place(model: Any, seed: int) -> Any:
+    """Give every part that has no ``random_state`` one of its own, and return the model."""
+    unseeded = [
+        name
+        for name, value in _params(model).items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    if unseeded:
+        model.set_params(**{name: seed + i for i, name in enumerate(unseeded)})
+    return model
 
 
 def check_rows_for(classifier: Any, X: Rows) -> None:
     """Refuse rows that a classifier would, without fitting it. Only its tags tell what it takes."""
-    # A wrapper's tags do not cover what a pipeline inside it accepts.
-    if not hasattr(classifier, "__sklearn_tags__") or any(
-        isinstance(part, Pipeline) for part in classifier.get_params().values()
-    ):
+    if not _tags_tell_all(classifier):
+        return
+    # A wrapper passes the rows on, and its own tags understate what its parts accept.
+    settings = classifier.get_params(deep=False)
+    parts = [settings.get("estimator"), *dict(settings.get("estimators", ())).values()]
+    if parts := [part for part in parts if hasattr(part, "fit")]:
+        for part in parts:
+            check_rows_for(part, X)
         return
     accepts = get_tags(classifier).input_tags
     if accepts.string or accepts.categorical or (accepts.allow_nan and hasattr(X, "columns")):
         return
-    if type(classifier).__module__.partition(".")[0] not in ("sklearn", "skqbc"):
-        return
     try:
         check_array(
             X,
-            accept_sparse=True,
+            accept_sparse=accepts.sparse or _SPARSE_TAG_IS_WRONG,
             dtype=[np.float64, np.float32],
             ensure_all_finite="allow-nan" if accepts.allow_nan else True,
+            ensure_non_negative=accepts.positive_only,
             estimator=classifier,
             input_name="X",
         )
+    except TypeError as error:
+        name = type(classifier).__name__
+        raise _RowTypeError(f"{name} cannot take these rows. {error}") from error
     except ValueError as error:
         if "could not convert" not in str(error):
             raise
@@ -64,3 +97,25 @@ def check_rows_for(classifier: Any, X: Rows) -> None:
             f"{type(classifier).__name__} takes numbers, but {error}. Put it at the end of a "
             "Pipeline that encodes text or categories, for instance with TfidfVectorizer."
         ) from error
+
+
+def _asks_for_labels(part: Any) -> bool:
+    if (tags := tags_of(part)) is not None and tags.target_tags.required:
+        return True
+    # The tags of SelectKBest and its kin, and of most users' own transformers, do not say so.
+    y = inspect.signature(part.fit).parameters.get("y")
+    return hasattr(part, "score_func") or (y is not None and y.default is y.empty)
+
+
+def _tags_tell_all(model: Any) -> bool:
+    # Other packages often leave the default tags in place.
+    return (
+        type(model).__module__.partition(".")[0] in ("sklearn", "skqbc")
+        and not isinstance(model, Pipeline)
+        and not hasattr(model, "teach")
+        and not get_tags(model).no_validation
+    )
+
+
+def _params(model: Any) -> dict[str, Any]:
+    return model.get_params() if hasattr(model, "get_params") else {}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skqbc._utils.labels import as_labels
+from skqbc._utils.labels import as_labels, check_same_kind
 from skqbc._utils.typing import Floats, Ints, Labels, Rows
 from skqbc.strategies._base import Strategy
 from skqbc.strategies._model import HasScores, Model
@@ -67,7 +67,6 @@ class LabelInformedALAMP(Strategy):
     """
 
     def score_rows(self, classifier: Any, X: Rows, y: ArrayLike | None = None) -> Floats:
-        matches = _check_pool_labels(y, None)[:, None] == classifier.classes_
         if hasattr(classifier, "predict_log_proba"):
             with np.errstate(divide="ignore"):  # an impossible label is infinitely surprising
                 log_proba = classifier.predict_log_proba(X)
@@ -78,7 +77,9 @@ class LabelInformedALAMP(Strategy):
                 f"LabelInformedALAMP needs predict_proba, which {type(classifier).__name__} "
                 "lacks. Use one of skqbc's classifiers."
             )
-        return -np.where(matches, log_proba, -np.inf).max(axis=1)
+        labels, classes = _check_pool_labels(y, len(log_proba)), np.asarray(classifier.classes_)
+        check_same_kind(classes, labels)
+        return -np.where(labels[:, None] == classes, log_proba, -np.inf).max(axis=1)
 
     def scores(self, model: Any, X_pool: Rows, y_pool: ArrayLike | None = None) -> Floats:
         """Return the surprise of each row's label in ``y_pool``."""
@@ -106,12 +107,12 @@ class LabelInformedALAMP(Strategy):
         return self.score_rows(model.classifier, X, labels[positions])
 
 
-def _check_pool_labels(y_pool: ArrayLike | None, n_rows: int | None) -> Labels:
+def _check_pool_labels(y_pool: ArrayLike | None, n_rows: int) -> Labels:
     if y_pool is None:
         raise ValueError(
             "LabelInformedALAMP needs the pool's labels: pass y_pool=. Without them use ALAMP."
         )
     labels = as_labels(y_pool)
-    if n_rows not in (None, len(labels)):
+    if len(labels) != n_rows:
         raise ValueError(f"y_pool has {len(labels)} labels for {n_rows} rows. Pass one per row.")
     return labels

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState, draw_seed
-from skqbc._utils.rows import count_rows, row_chunks, take_rows
+from skqbc._utils.rows import count_rows, take_rows, tracked_chunks
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._batch import diverse_batch, shortlist_size
 from skqbc.strategies._model import Model
@@ -122,8 +122,8 @@ class Strategy(BaseEstimator, ABC):
             return _spread(model, request, seed), np.zeros(request.count)
         diverse = diverse and request.count + len(request.pending) > 1
         size = shortlist_size(request.count) if diverse else request.count
-        scorer = partial(_rank_chunk, model, row_scores, diverse)
-        shortlist = best_rows(request.pool, scorer, size, request.barred, seed)
+        scorer = partial(_rank_chunk, model, row_scores)
+        shortlist = best_rows(request.pool, scorer, size, request.barred, seed, distinct=diverse)
         picks = diverse_batch(model, request, shortlist, seed) if diverse else slice(None)
         return shortlist.positions[picks], shortlist.scores[picks]
 
@@ -144,7 +144,7 @@ def _spread(model: Model, request: Request, seed: int) -> Ints:
         model.check_usable(X)
         return lottery(positions, seed)
 
-    scorer = partial(_rank_chunk, model, chance, True)
+    scorer = partial(_rank_chunk, model, chance)
     size = max(shortlist_size(request.count), 300)
     shortlist = best_rows(request.pool, scorer, size, request.barred, seed)
     return shortlist.positions[diverse_batch(model, request, shortlist, seed)]
@@ -154,13 +154,13 @@ def _score_block(model: Model, row_scores: RowScores, block: Rows, first: int) -
     return np.concatenate(
         [
             row_scores(model.transform(rows), first + start + np.arange(count_rows(rows)))
-            for start, rows in row_chunks(block)
+            for start, rows in tracked_chunks(block, "Scoring the pool")
         ]
     )
 
 
 def _rank_chunk(
-    model: Model, row_scores: RowScores, mind_copies: bool, rows: Rows, positions: Ints
+    model: Model, row_scores: RowScores, rows: Rows, positions: Ints
 ) -> tuple[Floats, Callable[[Ints], Floats]]:
     transformed = model.transform(rows)
     scores = np.asarray(row_scores(transformed, positions), dtype=float)
@@ -169,6 +169,4 @@ def _rank_chunk(
             f"The strategy must give each row one score that is a number, but for {model.name} it "
             "gave NaN or another shape. Check the model's own output on these rows."
         )
-    if not mind_copies:
-        return scores, lambda some: positions[some].astype(float)
     return scores, lambda some: fingerprints(model.features(take_rows(transformed, some)))

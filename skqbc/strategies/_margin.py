@@ -11,6 +11,8 @@ from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Floats, Rows
 from skqbc.inference._posterior import leading_gap
 from skqbc.strategies._base import Strategy
+from skqbc.strategies._members import voters_proba
+from skqbc.strategies._model import Model
 
 
 class Margin(Strategy):
@@ -43,6 +45,8 @@ class Margin(Strategy):
 
     def score_rows(self, classifier: Any, X: Rows) -> Floats:
         on = check_choice("on", self.on, ("proba", "score"))
+        if on == "proba" and Model.of(classifier).members:
+            return closeness(voters_proba(classifier, X).mean(axis=0))
         if on == "proba" and hasattr(classifier, "predict_proba"):
             return closeness(classifier.predict_proba(X))
         scores = raw_scores(classifier, X)
@@ -56,6 +60,8 @@ def closeness(proba: Floats) -> Floats:
 
 
 def raw_scores(classifier: Any, X: Rows) -> Floats:
+    if getattr(classifier, "decision_function_shape", None) == "ovo":
+        raise ValueError('Margin needs one score per class. Set decision_function_shape="ovr".')
     for method in ("latent_scores", "decision_function"):
         if hasattr(classifier, method):
             return getattr(classifier, method)(X)

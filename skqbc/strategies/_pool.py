@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from skqbc._utils import rows as containers
-from skqbc._utils.lazy import partitions
-from skqbc._utils.progress import track
-from skqbc._utils.rows import as_rows, count_rows, is_dask, row_chunks, stack_rows, take_rows
-from skqbc._utils.typing import Floats, Ints, Matrix, Rows
+from skqbc._utils.lazy import compute_each, partition_lengths, partitions
+from skqbc._utils.rows import as_rows, count_rows, is_dask, stack_rows, take_rows, tracked_chunks
+from skqbc._utils.typing import Bools, Floats, Ints, Matrix, Rows
 
 T = TypeVar("T")
+
+# A matrix product rounds a row differently according to its place in the chunk. Copies of a row
+# whose scores are this close, relatively, count as tied.
+_ROUNDING = 1e-9
 
 
 class Pool:
@@ -23,18 +25,19 @@ class Pool:
 
     def __init__(self, X: Rows) -> None:
         self._distributed = is_dask(X)
-        if not self._distributed:
+        if self._distributed:
+            self._blocks = partitions(X)
+            lengths = partition_lengths(X, self._blocks)
+            if np.isnan(lengths).any():
+                lengths = compute_each(count_rows, [(block,) for block in self._blocks])
+        else:
             self._blocks = [as_rows(X)]
             lengths = [count_rows(self._blocks[0])]
-        else:
-            self._blocks = partitions(X)
-            lengths = list(X.chunks[0]) if hasattr(X, "chunks") else [np.nan]  # type: ignore[list-item]
-            if np.isnan(lengths).any():
-                lengths = self._run([(count_rows, block) for block in self._blocks])
         self._starts = np.cumsum([0, *lengths])
         self.n_rows = int(self._starts[-1])
         if self.n_rows == 0:
             raise ValueError("The pool is empty. Pass at least one unlabelled row.")
+        self._fetched: tuple[dict[int, int], Rows] = ({}, None)
 
     @classmethod
     def of(cls, X: Rows) -> Pool:
@@ -49,29 +52,31 @@ class Pool:
 
     def map_blocks(self, function: Callable[[Rows, int], T]) -> list[T]:
         """Call ``function(rows, first_position)`` on each block, where the block lives."""
+        if not self._distributed:
+            return [function(self._blocks[0], 0)]
         filled = np.flatnonzero(np.diff(self._starts))
-        return self._run([(function, self._blocks[i], int(self._starts[i])) for i in filled])
+        return self._compute(function, {i: int(self._starts[i]) for i in filled})
 
     def take(self, positions: Ints) -> Rows:
         """Return these rows, in memory."""
         if not self._distributed:
             return take_rows(self._blocks[0], positions)
+        # A batch comes from the shortlist just fetched, so its partitions are not read again.
+        if self._fetched[1] is None or not self._fetched[0].keys() >= set(positions.tolist()):
+            self._fetch(np.unique(positions))
+        places, rows = self._fetched
+        return take_rows(rows, np.array([places[position] for position in positions], int))
+
+    def _fetch(self, positions: Ints) -> None:
         homes = np.searchsorted(self._starts, positions, side="right") - 1
-        calls = [
-            (take_rows, self._blocks[i], positions[homes == i] - self._starts[i])
-            for i in np.unique(homes)
-        ]
-        by_home = np.argsort(homes, kind="stable")
-        return take_rows(stack_rows(*self._run(calls)), np.argsort(by_home))
+        wanted = {i: positions[homes == i] - self._starts[i] for i in np.unique(homes)}
+        rows = stack_rows(*self._compute(take_rows, wanted or {0: positions}))
+        self._fetched = {position: i for i, position in enumerate(positions.tolist())}, rows
 
-    def _run(self, calls: list[tuple[Any, ...]]) -> list[Any]:
-        if not self._distributed:
-            return [function(*arguments) for function, *arguments in calls]
-        import dask
-
-        # Wrapped once, a function's model travels to each worker once.
-        shared = dask.delayed(calls[0][0], traverse=False)
-        return list(dask.compute(*(dask.delayed(_call)(shared, *call[1:]) for call in calls)))
+    def _compute(self, function: Callable[[Rows, Any], T], arguments: dict[Any, Any]) -> list[T]:
+        lengths = np.diff(self._starts).tolist()
+        calls = [(self._blocks[i], lengths[i], argument) for i, argument in arguments.items()]
+        return compute_each(partial(_unless_changed, function), calls)
 
 
 class Ranking(NamedTuple):
@@ -81,27 +86,45 @@ class Ranking(NamedTuple):
     scores: Floats
     fingerprints: Floats
 
-    def best(self, count: int, seed: int) -> Ranking:
-        """Keep the best rows, in order. Chance breaks ties, and copies come after all others."""
-        order = np.lexsort((lottery(self.positions, seed), -self.scores))
-        is_copy = np.ones(len(order), bool)
-        is_copy[np.unique(self.fingerprints[order], return_index=True)[1]] = False
-        kept = order[np.argsort(is_copy, kind="stable")[:count]]
-        return Ranking(*(column[kept] for column in self))
+    def best(self, count: int, seed: int, distinct: bool = True) -> Ranking:
+        """Keep the best rows, in order. Chance breaks ties; ``distinct`` puts copies last."""
+        order = np.lexsort((lottery(self.positions, seed), -self._levelled_scores()))
+        if distinct:
+            is_copy = np.ones(len(order), bool)
+            is_copy[np.unique(self.fingerprints[order], return_index=True)[1]] = False
+            order = order[np.argsort(is_copy, kind="stable")]
+        return self._make(column[order[:count]] for column in self)
 
-    def threshold(self, count: int) -> float:
-        """The score below which no row can enter the best ``count``."""
-        return self.scores.min() if len(np.unique(self.fingerprints)) >= count else -np.inf
+    def is_full(self, count: int, distinct: bool) -> bool:
+        return len(np.unique(self.fingerprints) if distinct else self.positions) >= count
+
+    def beaten_by(self, positions: Ints, scores: Floats, seed: int) -> Bools:
+        """Which other rows could take the place of the last."""
+        last = self.scores[-1]
+        beats = scores > last
+        tied = np.flatnonzero(_are_close(scores, last))
+        beats[tied] |= lottery(positions[tied], seed) < lottery(self.positions[-1:], seed)
+        return beats
+
+    def _levelled_scores(self) -> Floats:
+        order = np.lexsort((-self.scores, self.fingerprints))
+        scores, copies = self.scores[order], np.diff(self.fingerprints[order]) == 0
+        leads = np.append(True, ~(copies & _are_close(scores[1:], scores[:-1])))[: len(order)]
+        levelled = np.empty(len(order))
+        levelled[order] = scores[leads][np.cumsum(leads) - 1]
+        return levelled
 
 
 # Maps a chunk and its positions to scores, and to a function giving chosen rows' fingerprints.
 Scorer = Callable[[Rows, Ints], tuple[Floats, Callable[[Ints], Floats]]]
 
 
-def best_rows(pool: Pool, scorer: Scorer, count: int, barred: Ints, seed: int) -> Ranking:
+def best_rows(
+    pool: Pool, scorer: Scorer, count: int, barred: Ints, seed: int, distinct: bool = True
+) -> Ranking:
     """Return the ``count`` best rows outside ``barred``, whatever the size of the chunks."""
-    blocks = pool.map_blocks(partial(_best_in_block, scorer, count, barred, seed))
-    return blocks[0] if len(blocks) == 1 else _joined(blocks).best(count, seed)
+    blocks = pool.map_blocks(partial(_best_in_block, scorer, count, barred, seed, distinct))
+    return blocks[0] if len(blocks) == 1 else _joined(blocks).best(count, seed, distinct)
 
 
 def lottery(positions: Ints, seed: int) -> Floats:
@@ -114,35 +137,58 @@ def lottery(positions: Ints, seed: int) -> Floats:
 
 def fingerprints(features: Matrix) -> Floats:
     """One number per row that is the same for copies and, but for chance, differs otherwise."""
-    direction = lottery(np.arange(features.shape[1]), seed=1) + 0.5
+    direction = _direction(features.shape[1])
     if sparse.issparse(features):
         return features @ direction
-    # Not a matrix product, whose rounding depends on a row's place in the chunk.
-    return (np.ascontiguousarray(np.nan_to_num(features, nan=np.pi)) * direction).sum(axis=1)
+    # Dropping the last digits undoes a transformer's rounding. A matrix product would add more.
+    digits, exponents = np.frexp(np.ascontiguousarray(features, dtype=float))
+    return (np.ldexp(digits.round(10), exponents) * direction).sum(axis=1)
+
+
+@lru_cache(maxsize=1)
+def _direction(width: int) -> Floats:
+    return lottery(np.arange(width), seed=1) + 0.5
 
 
 def _best_in_block(
-    scorer: Scorer, count: int, barred: Ints, seed: int, block: Rows, first: int
+    scorer: Scorer, count: int, barred: Ints, seed: int, distinct: bool, block: Rows, first: int
 ) -> Ranking:
     kept = Ranking(np.empty(0, int), np.empty(0), np.empty(0))
-    n_chunks = -(-count_rows(block) // containers.CHUNK_ROWS)
-    for start, rows in track(row_chunks(block), "Scoring the pool", n_chunks):
+
+    def contenders(some: Ints) -> Ints:
+        if not len(some) or not kept.is_full(count, distinct):
+            return some
+        return some[kept.beaten_by(positions[some], scores[some], seed)]
+
+    for start, rows in tracked_chunks(block, "Scoring the pool"):
         positions = first + start + np.arange(count_rows(rows))
         scores, fingerprints_of = scorer(rows, positions)
-        waiting = np.flatnonzero((scores >= kept.threshold(count)) & ~np.isin(positions, barred))
+        low, high = np.searchsorted(barred, [positions[0], positions[-1] + 1])
+        waiting = contenders(np.delete(np.arange(len(scores)), barred[low:high] - positions[0]))
         waiting = waiting[np.argsort(-scores[waiting])]
         # Fingerprints cost more than scores, so go down the chunk only as far as needed.
+        size = 2 * count
         while len(waiting):
-            batch, waiting = np.split(waiting, [max(2 * count, 64)])
+            batch = waiting[:size]
             entrants = Ranking(positions[batch], scores[batch], fingerprints_of(batch))
-            kept = _joined([kept, entrants]).best(count, seed)
-            waiting = waiting[scores[waiting] >= kept.threshold(count)]
+            kept = _joined([kept, entrants]).best(count, seed, distinct)
+            waiting, size = contenders(waiting[size:]), 4 * size
     return kept
+
+
+def _are_close(scores: Floats, others: Floats) -> Bools:
+    bounds = others * (1 - _ROUNDING), others * (1 + _ROUNDING)
+    return (np.minimum(*bounds) <= scores) & (scores <= np.maximum(*bounds))
 
 
 def _joined(rankings: list[Ranking]) -> Ranking:
     return Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
 
 
-def _call(function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
+def _unless_changed(function: Callable[[Rows, Any], T], rows: Rows, length: int, other: Any) -> T:
+    if count_rows(rows) != length:
+        raise ValueError(
+            f"A partition of the pool had {length} rows and now has {count_rows(rows)}, so "
+            "positions would name the wrong rows. Call persist() on the pool, or write it to files."
+        )
+    return function(as_rows(rows), other)

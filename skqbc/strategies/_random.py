@@ -14,6 +14,8 @@ from skqbc.strategies._model import Model
 from skqbc.strategies._pool import Pool, lottery
 from skqbc.strategies._request import Request
 
+_POSITIONS_AT_A_TIME = 2**16
+
 
 class RandomSampling(Strategy):
     """Uniformly random rows, whatever the model thinks.
@@ -44,8 +46,13 @@ class RandomSampling(Strategy):
         return lottery(np.arange(pool.n_rows), self._seed(model, pool))
 
     def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
-        if self.batch != "top":
-            return super()._choose(model, request, row_scores)
         seed = self._seed(model, request.pool, len(request.barred))
-        positions = request.pool.sample(request.count, seed, request.barred)
-        return positions, np.zeros(request.count)
+        if self.batch != "top":
+            return super()._choose(model, request, lambda X, positions: lottery(positions, seed))
+        # The draw depends on positions alone, so no row is read.
+        winners, n_rows = np.empty(0, int), request.pool.n_rows
+        for start in range(0, n_rows, _POSITIONS_AT_A_TIME):
+            entrants = np.arange(start, min(n_rows, start + _POSITIONS_AT_A_TIME))
+            winners = np.append(winners, entrants[~np.isin(entrants, request.barred)])
+            winners = winners[np.argsort(-lottery(winners, seed))[: request.count]]
+        return winners, lottery(winners, seed)

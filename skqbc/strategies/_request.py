@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,11 +30,11 @@ class Request:
                 f"n_instances={count} is more than the {available} rows that the pool has to "
                 "offer. Ask for fewer rows, or pass a larger pool."
             )
-        return cls(pool, count, barred, pending)
+        return cls(pool, count, barred, np.unique(pending))
 
 
 def check_positions(name: str, positions: ArrayLike, n_rows: int) -> Ints:
-    checked = np.ravel(sorted(positions) if isinstance(positions, set) else positions)
+    checked = np.ravel(list(positions) if isinstance(positions, Set) else positions)
     if checked.size and (
         checked.dtype.kind not in "iu" or checked.min() < 0 or checked.max() >= n_rows
     ):

@@ -1,0 +1,1 @@
+"""skqbc inside other packages: ``modal`` for modAL, and ``skactiveml`` for scikit-activeml."""
