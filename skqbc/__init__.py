@@ -8,12 +8,14 @@ from skqbc.estimators import (
     PerceptronCommitteeClassifier,
 )
 from skqbc.learning._campaign import Campaign
+from skqbc.learning._constructed import construct_queries
 from skqbc.learning._error_estimate import ErrorEstimate
 from skqbc.learning._fingerprint import PoolChangedError
 from skqbc.learning._learner import ActiveLearner
 from skqbc.learning._simulate import simulate
 from skqbc.learning._stopping import StopDecision
 from skqbc.learning._store import CampaignFileError
+from skqbc.learning._stream import QueryStream, StreamQuery
 
 __all__ = [
     "AMPClassifier",
@@ -26,6 +28,9 @@ __all__ = [
     "GibbsCommitteeClassifier",
     "PerceptronCommitteeClassifier",
     "PoolChangedError",
+    "QueryStream",
     "StopDecision",
+    "StreamQuery",
+    "construct_queries",
     "simulate",
 ]

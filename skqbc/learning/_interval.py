@@ -10,6 +10,7 @@ when the prior is right (Pratt, 1963), and cannot harm its coverage when the pri
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit, logit
@@ -41,6 +42,7 @@ def posterior_rate(k: int, n: int, guess: float) -> float:
     return float(weights @ rates / weights.sum())
 
 
+@lru_cache(maxsize=64)
 def error_bounds(n: int, size: int, guess: float, confidence: float) -> tuple[Ints, Ints]:
     """Return the least and the greatest E in the interval, for each k from 0 to ``n``."""
     k = np.arange(n + 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from functools import cached_property
 from typing import Any
 
@@ -170,4 +171,14 @@ def align(proba: Floats, classes: Labels, all_classes: Labels) -> Floats:
 def _is_unsupervised(step: Any) -> bool:
     if step in (None, "passthrough"):
         return True
-    return hasattr(step, "fit_transform") and hasattr(step, "get_params") and not needs_labels(step)
+    if not hasattr(step, "fit_transform") or not hasattr(step, "get_params") or needs_labels(step):
+        return False
+    return not any(map(_hints_at_labels, [step, *step.get_params().values()]))
+
+
+def _hints_at_labels(part: Any) -> bool:
+    """Catch what tags miss: univariate selectors, and users' own transformers."""
+    if not hasattr(part, "fit"):
+        return False
+    y = inspect.signature(part.fit).parameters.get("y")
+    return hasattr(part, "score_func") or (y is not None and y.default is y.empty)
