@@ -8,6 +8,7 @@ Loads are counted per weight, logarithms are natural, and log volumes are per we
 
 from skqbc.theory._checks import ConvergenceError
 from skqbc.theory._curves import LearningCurve
+from skqbc.theory._experiments import Experiment, simulate_learning_curve, simulate_pool
 from skqbc.theory._high_low import HighLowCurve, high_low, simulate_high_low
 from skqbc.theory._large_deviation import (
     LargeDeviation,
@@ -23,6 +24,7 @@ from skqbc.theory._state_evolution import state_evolution
 
 __all__ = [
     "ConvergenceError",
+    "Experiment",
     "HighLowCurve",
     "LargeDeviation",
     "LearningCurve",
@@ -35,6 +37,8 @@ __all__ = [
     "maximal_volume",
     "minimal_volume",
     "simulate_high_low",
+    "simulate_learning_curve",
+    "simulate_pool",
     "state_evolution",
     "volume_halving",
 ]
