@@ -120,12 +120,13 @@ def billiard_moves(
     end, exact_margins = np.zeros(len(ball.shift)), np.zeros(len(ball.margins))
     total_events = 0
     for chain in range(path.shape[0]):
-        point, unchecked_events = starts[chain], _EVENTS_TRUSTED
+        point, unchecked_events = starts[chain], np.inf
         for move in range(path.shape[1]):
-            if unchecked_events >= _EVENTS_TRUSTED:
+            # Scaling the margins scales their rounding errors too.
+            unchecked_events *= _launch(table, ball, point, squared_radii[chain, move])
+            if unchecked_events > _EVENTS_TRUSTED:
                 _measure_margins(table, ball, point, exact_margins)
-                unchecked_events = 0
-            _launch(table, ball, point, squared_radii[chain, move])
+                unchecked_events = 0.0
             for j in range(dimension):
                 ball.velocity[j] = velocities[chain, move, j]
             n_events = _fly(table, ball, durations[chain, move], budgets[chain, move], max_events)
@@ -142,7 +143,7 @@ def billiard_moves(
             if n_events < max_events and n_clear == n_walls:
                 outcome = most_broken_row(table.distant_rows, table.clearances, table.centre, end)
             if outcome != ARRIVED:
-                unchecked_events = _EVENTS_TRUSTED
+                unchecked_events = np.inf
             outcomes[chain, move] = outcome
             for j in range(dimension):
                 path[chain, move, j] = point[j] = end[j] if outcome == ARRIVED else point[j]
@@ -150,8 +151,8 @@ def billiard_moves(
 
 
 @inner
-def _launch(table: Table, ball: Ball, point: Floats, squared_radius: float) -> None:
-    """Scale ``point`` to a radius drawn from the prior, which no wall can tell from the old."""
+def _launch(table: Table, ball: Ball, point: Floats, squared_radius: float) -> float:
+    """Scale ``point`` to a fresh radius, which walls ignore, and return the scale."""
     old = 0.0
     for j in range(len(point)):
         old += table.stiffness[j] * point[j] * point[j]
@@ -161,6 +162,7 @@ def _launch(table: Table, ball: Ball, point: Floats, squared_radius: float) -> N
         ball.shift[j], ball.gradient[j] = 0, table.stiffness[j] * point[j]
     for i in range(len(ball.margins)):
         ball.margins[i] *= np.float32(scale)
+    return scale
 
 
 @inner
