@@ -12,7 +12,7 @@ from skqbc.cli._terminal import listed, notify
 from skqbc.cli._values import key_of, parse_columns
 
 NUMBERS, DATES, CATEGORIES, NAMES, TEXT = "numbers", "dates", "categories", "short names", "text"
-_IDS, _CONSTANT = "they look like ids", "they do not vary"
+_IDS, _CONSTANT = "they look like ids", "they are empty or do not vary"
 
 _MAX_CATEGORIES = 40
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*)|.*[a-z](Id|ID)")

@@ -95,14 +95,15 @@ def _collect(rows: Iterable[list[str]]) -> pd.DataFrame:
     """Pack rows of any length a chunk at a time, as Python strings take ten times the memory."""
     chunks: list[pd.DataFrame] = []
     waiting: list[list[str]] = []
-    width = 0
+    n_rows, width = 0, 1
     for n_rows, row in enumerate(rows, 1):
         width = max(width, len(row))
-        _check_shape(n_rows, width)
         waiting.append(row)
         if len(waiting) * width > _CELLS_PER_CHUNK:
+            _check_shape(n_rows, width)
             chunks.append(_pack(waiting))
             waiting = []
+    _check_shape(n_rows, width)
     return pd.concat([*chunks, _pack(waiting)], ignore_index=True).astype(TEXT)
 
 
@@ -214,7 +215,7 @@ def _quoted_rows(text: str, separator: str) -> Iterator[list[str]]:
 
 def _rows_with_stray_quotes(text: str, separator: str, problem: str) -> list[list[str]]:
     """Read one row per line, as programs that never quote write them, if all lines agree."""
-    rows = []
+    rows: list[list[str]] = []
     for line in io.StringIO(text, newline=None):
         _check_limit(len(line), MAX_CELL_LENGTH, "characters in one cell")
         try:

@@ -32,6 +32,8 @@ def label_rows(
     if release:
         project.release()
     notify(project.progress())
+    if not project.classes:
+        notify("No class has a key yet. Press n to name one, or quit and pass --classes A,B.")
     questions = _Questions(project, audit=audit, rows=list(dict.fromkeys(rows)))
     try:
         with keyboard() as keys:
@@ -62,12 +64,14 @@ class _Questions:
     def ask(self, keys: Iterator[str], limit: int | None) -> None:
         while self.n_answered != limit:
             if not self.waiting:
-                self.waiting = self.campaign.ask(1, audit=self.audit).tolist()
-                self.drawn.update(self.waiting)
+                self._draw()
             if not self.waiting:
                 notify("No row is left to ask. To take back pending or skipped ones: --release.")
                 return
             self._show(self.waiting[-1])
+            # Choosing the next row while this one is read hides the wait, at one label's delay.
+            if len(self.waiting) == 1 and self.n_answered + 1 != limit and not self.audit:
+                self._draw()
             if not self._respond(keys):
                 return
 
@@ -76,6 +80,11 @@ class _Questions:
         unanswered = [row for row in self.campaign.pending.tolist() if row in self.drawn]
         if unanswered:
             self.campaign.release(unanswered)
+
+    def _draw(self) -> None:
+        positions = self.campaign.ask(1, audit=self.audit).tolist()
+        self.drawn.update(positions)
+        self.waiting[:0] = positions
 
     def _respond(self, keys: Iterator[str]) -> bool:
         """Act on the first key that means something; return whether to go on."""

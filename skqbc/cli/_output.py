@@ -6,14 +6,14 @@ import csv
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import pandas as pd
 
+from skqbc.cli._files import TEXT
 from skqbc.cli._terminal import notify, one_line, without_controls
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 
+_ROWS_PER_CHUNK = 20_000
+_HARMLESS = r"(?:[0-9A-Za-z][ -~]*|-[0-9.,]+)?"
 _FORMULA_START = re.compile(r"\s*[-+=@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[-+][$€£]?[0-9.,\s]*([0-9][eE][-+]?[0-9]+)?[%€]?")
 _EXACT_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -90,17 +92,26 @@ def write_table(table: pd.DataFrame, path: Path | None = None) -> None:
                 _write_text(table, file, "\t" if suffix == ".tsv" else ",")
 
 
-def _text_rows(table: pd.DataFrame) -> Iterator[list[str]]:
-    for row in chain([table.columns], table.itertuples(index=False, name=None)):
-        yield ["" if pd.isna(cell) else without_controls(str(cell)) for cell in row]
+def _text_rows(table: pd.DataFrame, make_safe: Callable[[str], str]) -> Iterator[Sequence[str]]:
+    yield [make_safe(name) for name in table]
+    for start in range(0, len(table), _ROWS_PER_CHUNK):
+        chunk = table.iloc[start : start + _ROWS_PER_CHUNK].astype(TEXT).fillna("")
+        columns = []
+        for _, cells in chunk.items():
+            texts = cells.to_numpy(object)
+            doubtful = ~cells.str.fullmatch(_HARMLESS).to_numpy(bool)
+            texts[doubtful] = [make_safe(text) for text in texts[doubtful]]
+            columns.append(texts)
+        yield from zip(*columns, strict=True)
 
 
 def _write_text(table: pd.DataFrame, file: TextIO, separator: str) -> None:
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-    writer.writerows(map(_guarded, row) for row in _text_rows(table))
+    writer.writerows(_text_rows(table, _guarded))
 
 
 def _guarded(cell: str) -> str:
+    cell = without_controls(cell)
     is_formula = _FORMULA_START.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
     return "'" + cell if is_formula else cell
 
@@ -133,6 +144,6 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
         cell.alignment = wrapped
         return cell
 
-    for row in _text_rows(table):
+    for row in _text_rows(table, without_controls):
         sheet.append([cell_for(text) if text else None for text in row])
     book.save(path)

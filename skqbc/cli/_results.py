@@ -24,6 +24,8 @@ from skqbc.learning._plotting import plot_progress
 from skqbc.learning._store import read_steps
 
 _SUSPECTS_SHOWN = 10
+# Chosen rows lie near the boundary, where a probability just under a half means nothing.
+_DOUBT = 1 / 3
 _NO_MODEL = (
     "There is no model until two classes have labels outside the audit. "
     "Add some with 'skqbc label' or 'skqbc suggest'."
@@ -99,9 +101,9 @@ def _has_model(project: Project) -> bool:
 
 def _suspects(project: Project) -> Iterator[str]:
     review = project.campaign.review()
-    doubted = review[review["suggested"] != review["label"]]
+    doubted = review[(review["suggested"] != review["label"]) & (review["probability"] < _DOUBT)]
     if doubted.empty:
-        yield "Suspects: None. Each label is what the other labels predict."
+        yield "Suspects: None. No label goes clearly against the others."
         return
     yield f"Suspects: The other labels speak against {len(doubted):,}; the least likely come first."
     cells = project.cells.drop(columns=project.label, errors="ignore")
@@ -111,4 +113,4 @@ def _suspects(project: Project) -> Iterator[str]:
             f"{row.probability:.0%}, {quoted(row.suggested)} is likelier"
         )
         yield f"      {one_line(' | '.join(cells.iloc[row.position]), 74)}"
-    yield "          To change one: skqbc label FILE --row POSITION"
+    yield "  To change one: skqbc label FILE --row POSITION"

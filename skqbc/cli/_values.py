@@ -30,8 +30,13 @@ _DIGITS = {
     ".": re.compile(r"([0-9]*|[1-9][0-9]{0,2}([,' ][0-9]{2,3})*[,' ][0-9]{3})(\.[0-9]*)?"),
     ",": re.compile(r"([0-9]*|[1-9][0-9]{0,2}([.' ][0-9]{3})+)(,[0-9]+)?"),
 }
-_DATE_LIKE = re.compile(r"\d[-/.]\d+[-/.]\d|\d[- ][A-Za-z]{3,9},?[- ]\d|[A-Za-z]{3} \d+, \d{4}")
+_DATE_LIKE = re.compile(
+    r"\d[-/.]\d+[-/.]\d|\d[- ][A-Za-z]{3,9},?[- ]\d|[A-Za-z]{3} \d+, \d{4}|^\d\d?:\d\d"
+)
 _SHORT_YEAR_FORMATS = ("%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%m/%d/%y", "%m-%d-%y", "%d-%b-%y")
+# pandas guesses neither two-digit years nor times without a date.
+_OTHER_FORMATS = [day + time for day in _SHORT_YEAR_FORMATS for time in ("", " %H:%M")]
+_OTHER_FORMATS += ["%H:%M", "%H:%M:%S"]
 _SERIAL_DAYS = (36_526, 51_136)  # The years 2000 to 2039.
 _CELLS_SAMPLED = 200
 
@@ -94,12 +99,13 @@ def _decimal_mark(cells: Collection[str]) -> str | None:
 
 
 def _parse_column(cells: pd.Series, table_decimal: str) -> pd.Series:
-    if table_decimal == ".":
-        try:
-            numbers = cells.mask(cells == "").astype("float64[pyarrow]").astype(float)
-            return numbers.where(np.isfinite(numbers))
-        except ValueError:
-            pass  # Not plain numbers: take the slow road, one distinct value at a time.
+    # Exchanging the marks leaves any point of a decimal-comma table to the slow road.
+    plain = cells if table_decimal == "." else cells.str.replace(".", ";").str.replace(",", ".")
+    try:
+        numbers = plain.mask(plain == "").astype("float64[pyarrow]").astype(float)
+        return numbers.where(np.isfinite(numbers))
+    except ValueError:
+        pass  # Not plain numbers: take the slow road, one distinct value at a time.
     codes, distinct = pd.factorize(cells)
     texts = pd.Series([tidy(cell) for cell in distinct.tolist()], dtype=object, name=cells.name)
     keys = texts.map(str.casefold)
@@ -148,19 +154,7 @@ def _numbers(texts: pd.Series, table_decimal: str) -> pd.Series | None:
 def _dates(texts: pd.Series, _: str) -> pd.Series | None:
     if not _often(lambda text: len(text) < 48 and _DATE_LIKE.search(text), texts):
         return None
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Parsing dates in", UserWarning)  # Both orders are tried.
-        guesses = [
-            guess_datetime_format(text, dayfirst=day_first)
-            for day_first in (True, False)
-            for text in texts.head(5)
-        ]
-    known = [form for form in guesses if form and not re.match("%Y.%d", form)]
-    short = [form + time for form in _SHORT_YEAR_FORMATS for time in ("", " %H:%M")]
-    readings = [
-        pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-        for form in dict.fromkeys(["ISO8601", *known, *short])
-    ]
+    readings = [_read_dates(texts, form) for form in _date_formats(texts)]
     best = max(readings, key=pd.Series.count)
     for other in readings:
         differ = (other != best) & best.notna()
@@ -171,6 +165,25 @@ def _dates(texts: pd.Series, _: str) -> pd.Series | None:
             )
             break
     return best.dt.tz_localize(None).dt.as_unit("us")
+
+
+def _date_formats(texts: pd.Series) -> list[str]:
+    """Return the formats that read the most of a sample, those with the day first in front."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Parsing dates in", UserWarning)  # Both orders are tried.
+        guesses = [
+            guess_datetime_format(text, dayfirst=day_first)
+            for day_first in (True, False)
+            for text in texts.head(5)
+        ]
+    forms = ["ISO8601", *(form for form in guesses if form and not re.match("%Y.%d", form))]
+    sample = texts.head(_CELLS_SAMPLED)
+    n_read = {form: _read_dates(sample, form).count() for form in [*forms, *_OTHER_FORMATS]}
+    return [form for form in n_read if n_read[form] == max(n_read.values())]
+
+
+def _read_dates(texts: pd.Series, form: str) -> pd.Series:
+    return pd.to_datetime(texts, format=form, errors="coerce", utc=True)
 
 
 def label_key(cell: str) -> str:
