@@ -22,6 +22,8 @@ from skqbc.cli._columns import CATEGORIES, DATES, NAMES, NUMBERS, TEXT
 _MAX_LEVELS = 100
 _MAX_WORDS = 200_000
 _N_TOPICS = 32
+# A text weighs as much as this many standardised columns. One per topic would drown the others.
+_COLUMNS_PER_TEXT = 8
 _TOPIC_SAMPLE_WORDS = 300_000
 
 
@@ -67,6 +69,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return make_pipeline(
             ColumnTransformer(steps),
             SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+            _TailTamer(),
             StandardScaler(),
         )
 
@@ -74,10 +77,26 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         texts = list(zip(self.texts_.values(), counts, strict=True))
         topics = [encoder.topics(words) for encoder, words in texts]
         if table is not None:
-            # Like a standardised column, each topic gets a mean square of about one.
-            return np.hstack([table, *(np.sqrt(block.shape[1]) * block for block in topics)])
+            return np.hstack([table, *(np.sqrt(_COLUMNS_PER_TEXT) * block for block in topics)])
         weights = [encoder.word_weights(words) for encoder, words in texts]
         return sparse.hstack([*map(sparse.csr_matrix, topics), *weights], format="csr")
+
+
+class _TailTamer(TransformerMixin, BaseEstimator):
+    """Keep typical values linear and make far ones logarithmic, so that outliers cannot rule."""
+
+    def fit(self, X: Floats, y: object = None) -> Self:
+        self.centre_ = np.median(X, axis=0)
+        # Zeros are left out of the spread, since counts often equal their median.
+        deviations = (
+            np.abs(column - centre) for column, centre in zip(X.T, self.centre_, strict=True)
+        )
+        self.spread_ = np.array([np.median(d[d > 0]) if d.any() else 1.0 for d in deviations])
+        return self
+
+    def transform(self, X: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.arcsinh(np.clip((X - self.centre_) / self.spread_ / 2, -1e300, 1e300))
 
 
 class _TextEncoder:

@@ -70,9 +70,16 @@ def test_a_mixed_table_becomes_finite_columns_of_one_scale():
     pool, kinds = pool_of(**COLUMNS)
     encoder = TableFeatures(kinds)
     features = encoder.fit_transform(pool)
-    assert 0.8 < np.mean(features**2) < 1.1
+    np.testing.assert_allclose(features[:, :5].std(axis=0), 1)
+    assert np.abs(features).max() < np.sqrt(N)
     np.testing.assert_allclose(encoder.transform(pool.tail(5)), features[-5:], atol=1e-5)
     np.testing.assert_array_equal(features, features_of(**dict(reversed(COLUMNS.items()))))
+
+
+def test_an_outlier_leaves_the_other_values_apart():
+    amounts = np.append(rng.normal(size=N), 1e9)
+    assert np.std(features_of(x=amounts)[:N]) > 0.2
+    assert np.isfinite(features_of(x=[1e300, -1e300, 1e-300, 0, 2e-300])).all()
 
 
 def test_an_empty_cell_differs_from_the_value_that_fills_it():
