@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from skqbc._utils.checks import check_count
+from skqbc._utils.labels import align_proba
 from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats, Ints, Labels
 from skqbc.learning import _stopping as stopping
@@ -17,7 +18,7 @@ from skqbc.learning._answers import check_share
 from skqbc.learning._error_estimate import ErrorEstimate, estimate_error, model_error
 from skqbc.learning._labelling import Labelling
 from skqbc.learning._ledger import Ledger, Status
-from skqbc.learning._pool_model import PoolModel, align
+from skqbc.learning._pool_model import PoolModel
 from skqbc.learning._stopping import StopDecision
 
 
@@ -150,7 +151,7 @@ class Campaign(Labelling):
         """
         with self._journal.read() as ledger:
             model = self._trained(ledger)
-            return align(model.proba, model.classes, _classes(ledger))
+            return align_proba(model.proba, model.classes, _classes(ledger)).copy()
 
     def estimate_error(self, confidence: float = 0.9) -> ErrorEstimate:
         """Estimate the share of the unlabelled rows that `predict` gets wrong.

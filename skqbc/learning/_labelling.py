@@ -43,12 +43,11 @@ class Labelling:
         self._ids = _row_ids(self._pool, ids)
         learner = as_learner(learner)
         seed = draw_seed(random_state)
-        seed_is_given = isinstance(random_state, int | np.integer)
         if isinstance(random_state, int | np.integer):
             seed = int(random_state)
         declared = _declared_classes(classes, learner)
         self._journal = Journal(self._pool, path, seed, declared, save_changes)
-        if seed_is_given and seed != self.seed:
+        if isinstance(random_state, int | np.integer) and seed != self.seed:
             warnings.warn(
                 f"This campaign keeps the seed it was started with, {self.seed}, and not {seed}. "
                 "Leave the seed out, or start a campaign in another file.",

@@ -189,8 +189,8 @@ class Ledger:
         ]
 
     def _set_status(self, step: int, row: int, status: Status, asked: bool) -> None:
-        was_open, is_open = self.status[row] == Status.UNLABELLED, status == Status.UNLABELLED
-        self.status[row] = status
+        was_open, is_open = self.status.item(row) == Status.UNLABELLED, status == Status.UNLABELLED
+        self.status[row] = status.value
         if row in self.audit or was_open == is_open:
             return
         if is_open:

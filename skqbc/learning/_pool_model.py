@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import copy
-import inspect
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.pipeline import Pipeline
 
 from skqbc._utils.errors import EmptyVersionSpaceError
+from skqbc._utils.labels import align_proba
 from skqbc._utils.pipelines import needs_labels
 from skqbc._utils.progress import track
 from skqbc._utils.rows import as_rows, is_dask, map_chunks, take_rows
@@ -66,7 +68,7 @@ class PoolFeatures:
         for name, step in self._steps:
             if step not in (None, "passthrough"):
                 step = with_settings(step, classes=None, seed=self._settings["random_state"])
-                X = step.fit_transform(X.compute() if is_dask(X) else X)
+                X = step.fit_transform(_in_memory(X))
                 steps.append((name, step))
         return steps, as_rows(X)
 
@@ -98,8 +100,8 @@ class PoolModel:
         self.classes = np.unique(labels) if declared is None else declared
 
     def has(self, rows: Ints, labels: Labels, declared: Labels | None) -> bool:
-        mine = (self.rows, self.labels, self._declared)
-        return all(map(np.array_equal, mine, (rows, labels, declared)))  # type: ignore[arg-type]
+        pairs = [(self.rows, rows), (self.labels, labels), (self._declared, declared)]
+        return all(np.array_equal(np.asarray(mine), np.asarray(other)) for mine, other in pairs)
 
     def earlier(self, n_labels: int) -> PoolModel:
         if n_labels == len(self.rows):
@@ -128,7 +130,7 @@ class PoolModel:
         """Class probabilities for each labelled row, from a model that has not seen its label."""
         fitted = self._learner.estimator
         if hasattr(fitted, "leave_one_out_proba"):
-            return align(fitted.leave_one_out_proba(), fitted.classes_, self.classes)
+            return align_proba(fitted.leave_one_out_proba(), fitted.classes_, self.classes)
         proba = np.full((len(self.rows), len(self.classes)), 1 / len(self.classes))
         # Dealing the rows out class by class gives every fold its share of each.
         folds = np.argsort(np.argsort(self.labels, kind="stable")) % _FOLDS
@@ -137,17 +139,15 @@ class PoolModel:
             held = folds == fold
             learner = self._features.learner(self.rows[~held], self.labels[~held], self._declared)
             rows = take_rows(self._features.X, self.rows[held])
-            proba[held] = self._proba_of(learner, rows.compute() if is_dask(rows) else rows)
+            proba[held] = self._proba_of(learner, _in_memory(rows))
         return proba
 
     @cached_property
     def _learner(self) -> ActiveLearner:
         return self._features.learner(self.rows, self.labels, self._declared)
 
-    def _over_pool(self, function: Any) -> Any:
-        return map_chunks(
-            lambda rows: function(rows.compute() if is_dask(rows) else rows), self._features.X
-        )
+    def _over_pool(self, function: Callable[[Rows], NDArray[Any]]) -> NDArray[Any]:
+        return map_chunks(lambda rows: function(_in_memory(rows)), self._features.X)
 
     def _proba_of(self, learner: ActiveLearner, rows: Rows) -> Floats:
         fitted = learner.estimator
@@ -157,28 +157,15 @@ class PoolModel:
             scores = fitted.decision_function(rows)
             proba = softmax(np.outer(scores, [-1, 1]) if scores.ndim == 1 else 2 * scores, axis=1)
         else:
-            proba = fitted.predict(rows)[:, None] == fitted.classes_
-        return align(proba, fitted.classes_, self.classes)
-
-
-def align(proba: Floats, classes: Labels, all_classes: Labels) -> Floats:
-    """Give ``proba`` a column for each of ``all_classes``, with zeros for those it lacks."""
-    aligned = np.zeros((len(proba), len(all_classes)))
-    aligned[:, np.searchsorted(all_classes, classes)] = proba
-    return aligned
+            proba = (fitted.predict(rows)[:, None] == fitted.classes_).astype(float)
+        return align_proba(proba, fitted.classes_, self.classes)
 
 
 def _is_unsupervised(step: Any) -> bool:
-    if step in (None, "passthrough"):
-        return True
-    if not hasattr(step, "fit_transform") or not hasattr(step, "get_params") or needs_labels(step):
-        return False
-    return not any(map(_hints_at_labels, [step, *step.get_params().values()]))
+    return step in (None, "passthrough") or (
+        hasattr(step, "fit_transform") and not needs_labels(step)
+    )
 
 
-def _hints_at_labels(part: Any) -> bool:
-    """Catch what tags miss: univariate selectors, and users' own transformers."""
-    if not hasattr(part, "fit"):
-        return False
-    y = inspect.signature(part.fit).parameters.get("y")
-    return hasattr(part, "score_func") or (y is not None and y.default is y.empty)
+def _in_memory(rows: Rows) -> Rows:
+    return rows.compute() if is_dask(rows) else rows
