@@ -30,6 +30,9 @@ class ErrorEstimate:
         How many audit labels the interval rests on.
     n_unlabelled : int
         How many rows the estimate is about. With none, all three figures are 0.
+    n_unknown : int
+        Rows that the audit cannot speak for, so that the interval allows for each to be right or
+        wrong: unanswered audit rows, and rows that it had no chance to draw.
 
     Examples
     --------
@@ -50,6 +53,7 @@ class ErrorEstimate:
     basis: str
     n_audit: int
     n_unlabelled: int
+    n_unknown: int = 0
 
     def __str__(self) -> str:
         if not self.n_unlabelled:
@@ -59,9 +63,15 @@ class ErrorEstimate:
             f"unlabelled rows ({100 * self.confidence:g}% interval: {self.low:.1%} to "
             f"{self.high:.1%})."
         )
-        if self.basis == "audit":
-            return f"{figures} This rests on {self.n_audit:,} audit labels."
-        return f"{figures} This rests on the model alone; only audit labels give a guarantee."
+        if self.basis == "model":
+            return f"{figures} This rests on the model alone; only audit labels give a guarantee."
+        basis = f"This rests on {self.n_audit:,} audit label{'s' * (self.n_audit != 1)}"
+        if self.n_unknown:
+            basis += (
+                f", and allows for {self.n_unknown:,} row{'s' * (self.n_unknown != 1)} that the "
+                "audit left unanswered or could not draw"
+            )
+        return f"{figures} {basis}."
 
 
 def estimate_error(ledger: Ledger, model: PoolModel, confidence: float) -> ErrorEstimate:
@@ -101,4 +111,7 @@ def audited_error(
     low = min(fewest, most) / n_unlabelled
     high = (most + n_unlabelled - inside) / n_unlabelled
     estimate = min(max(posterior_rate(n_wrong, n_answered, guess), low), high)
-    return ErrorEstimate(estimate, low, high, confidence, "audit", n_answered, n_unlabelled)
+    n_unknown = n_unlabelled - sample.n_unsampled
+    return ErrorEstimate(
+        estimate, low, high, confidence, "audit", n_answered, n_unlabelled, n_unknown
+    )

@@ -221,7 +221,9 @@ def test_the_result_says_what_it_rests_on():
     assert "rests on the model alone" in str(campaign.estimate_error())
     campaign.tell(campaign.pending, [0] * 5)
     assert "rests on 5 audit labels" in str(campaign.estimate_error())
-    label(campaign, truth, 30)
+    campaign.skip(campaign.ask(2, audit=True))
+    assert "allows for 2 rows that the audit left unanswered" in str(campaign.estimate_error())
+    campaign.tell(range(30), truth)
     assert campaign.estimate_error().high == 0
     assert "Every row has a label" in str(campaign.estimate_error())
     with pytest.raises(ValueError, match="between 0 and 1"):
