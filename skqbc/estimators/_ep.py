@@ -2,22 +2,70 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from numpy.typing import ArrayLike
 
+from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Matrix
 from skqbc.estimators._base import check_noise
 from skqbc.estimators._gaussian import GaussianClassifier
-from skqbc.estimators._separable import require_separable
+from skqbc.estimators._separable import require_consistent, require_separable
+from skqbc.inference._auto import fit_auto
 from skqbc.inference._evidence import Noise, fit_ep
 from skqbc.inference._gaussian import GaussianPosterior
-from skqbc.inference._kernels import KernelChoice, fit_kernel
+from skqbc.inference._kernels import KERNEL_NAMES, KernelChoice, fit_kernel
 from skqbc.inference._likelihood import Likelihood
 from skqbc.strategies import Margin, Strategy
 
 
 class EPClassifier(GaussianClassifier):
-    """A Gaussian process classifier, inferred by expectation propagation."""
+    """A Gaussian process classifier that chooses its own kernel, inferred by expectation propagation.
+
+    By default it averages a linear model, smooth kernels, and kernels on ranks that weigh each
+    column by its relevance, so a table needs no scaling and no choice of model. Past 2,000 labels
+    a kernel is replaced by an approximation of rank at most 1,200.
+
+    Parameters
+    ----------
+    noise : float or "auto", default="auto"
+        Standard deviation of the Gaussian noise on a score, as a multiple of the prior's
+        root-mean-square score. ``"auto"`` chooses it by evidence. With 0 every label must be fitted.
+    kernel : {"auto", "linear", "rbf", "matern", "laplace"} or callable, default="auto"
+        A named kernel takes its length from the labelled rows and uses the columns as they are.
+        A callable maps two sets of rows to the matrix of their covariances.
+    fit_intercept : bool, default=True
+        Whether the score has a constant term.
+    classes : array-like, optional
+        All classes there can be. Without it, a new class may turn up at any time.
+    random_state : int, Generator or RandomState, optional
+        Seeds `sample_proba` and `query`. The fit itself is deterministic.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    log_evidence_ : float
+        Log probability of all the labels, in nats; with ``kernel="auto"``, under an even mixture.
+    noise_ : float
+        The noise level used; with ``kernel="auto"``, the weighted mean of them.
+    kernel_weights_ : dict
+        With ``kernel="auto"``: each kernel's share of the average, largest first. The names are
+        for reading, and may change as the set of kernels improves.
+    coef_, intercept_ : ndarray
+        With ``kernel="linear"``: the posterior mean, shaped as in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skqbc import EPClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = EPClassifier().fit(X[::5], y[::5])
+    >>> model.score(X, y) > 0.93
+    True
+    >>> model.query(X, n_instances=3).shape
+    (3,)
+    """
 
     def __init__(
         self,
@@ -38,13 +86,26 @@ class EPClassifier(GaussianClassifier):
         self, X: Matrix, labels: Likelihood, previous: GaussianPosterior | None
     ) -> GaussianPosterior:
         noise = check_noise(self.noise)
-        kernel = fit_kernel(
-            "matern" if self.kernel == "auto" else self.kernel, X, self.fit_intercept
-        )
+        if not callable(self.kernel):
+            check_choice("kernel", self.kernel, ("auto", *KERNEL_NAMES))
+        if self.kernel == "auto":
+            return self._average_kernels(X, labels, noise)
+        kernel = fit_kernel(self.kernel, X, self.fit_intercept)
         if noise == 0:
             require_separable(kernel, X, labels, guess=previous)
         self.noise_, posterior = fit_ep(kernel, X, labels, noise, start=previous, seed=self._seed)
         return posterior
+
+    def _average_kernels(self, X: Matrix, labels: Likelihood, noise: Noise) -> GaussianPosterior:
+        if noise == 0:
+            require_consistent(X, labels)
+        mixture = fit_auto(X, labels, noise, self.fit_intercept, self._seed)
+        self.noise_ = sum(level * weight for (_, level), weight in mixture.weights.items())
+        totals: Counter[str] = Counter()
+        for (name, _), weight in mixture.weights.items():
+            totals.update({name: weight})
+        self.kernel_weights_ = dict(totals.most_common())
+        return mixture
 
     def _default_strategy(self, random_state: RandomState) -> Strategy:
         return Margin(random_state=random_state)

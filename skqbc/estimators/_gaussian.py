@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skqbc._utils.typing import Floats, Matrix
+from skqbc._utils.typing import Floats, Matrix, Rows
 from skqbc.estimators._base import BayesianClassifier
 from skqbc.inference._gaussian import GaussianPosterior
 from skqbc.inference._likelihood import Likelihood
@@ -34,6 +34,10 @@ class GaussianClassifier(BayesianClassifier):
         if len(self.classes_) == 1:
             return np.ones((len(self._y), 1))
         return np.exp(self._posterior.leave_one_out_log_proba())
+
+    def information_gain(self, X: Rows) -> Floats:
+        """Return how much each row's label is expected to tell about the model, in nats."""
+        return self._per_row(lambda model, rows: model._posterior.information_gain(rows), X)
 
     def _infer(self, X: Matrix, labels: Likelihood, previous: Any) -> GaussianPosterior:
         posterior = self._solve(X, labels, previous)

@@ -16,6 +16,7 @@ from skqbc.inference._linear import LinearKernel
 from skqbc.inference._posterior import Posterior
 from skqbc.samplers._cone import build_cone, check_cone_size
 from skqbc.samplers._geometry import label_constraints
+from skqbc.strategies._pool import fingerprints
 
 
 def require_separable(
@@ -62,3 +63,10 @@ def score_whitener(covariance: Floats) -> Floats:
         return np.zeros((len(spreads), 1))
     spreads[spreads == 0] = 1
     return whitening(covariance / spreads / spreads[:, None]) / spreads[:, None]
+
+
+def require_consistent(X: Matrix, labels: Likelihood) -> None:
+    """Raise `EmptyVersionSpaceError` if equal rows differ in label: no kernel can fit those."""
+    _, first, group = np.unique(fingerprints(X), return_index=True, return_inverse=True)
+    for row in np.flatnonzero(labels.codes != labels.codes[first[group]]):
+        raise EmptyVersionSpaceError([first[group[row]], row])

@@ -15,9 +15,9 @@ from scipy.linalg import blas, lapack
 
 from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats
+from skqbc.inference._anderson import Anderson
 from skqbc.inference._likelihood import Likelihood, Tilt
 
-_STEP, _SMALLEST_STEP = 0.8, 0.1
 _MAX_SWEEPS = 300
 _TINY = 1e-12
 
@@ -101,6 +101,7 @@ class DualPrior:
 class Solution:
     sites: Sites
     belief: Belief
+    cavity_variance: Floats  # with any extra noise
     log_evidence: float
     converged: bool
 
@@ -112,33 +113,36 @@ def propagate(
     *,
     tolerance: float,
     max_sweeps: int = _MAX_SWEEPS,
+    extra_noise: Floats | float = 0.0,
 ) -> Solution:
-    """Move the sites until no mean is off by ``tolerance`` standard deviations."""
+    """Move the sites until no row's mean or variance is off by ``tolerance``."""
     if sites is None:
-        sites = _first_sites(prior, likelihood)
-    step, last_mismatch = _STEP, np.inf
+        mean = np.zeros((len(likelihood.codes), likelihood.n_scores))
+        tilt = likelihood.tilt(mean, prior.variances + extra_noise)
+        sites = _matching_sites(mean, prior.variances, tilt)
+    anderson = Anderson()
     for sweep in track(range(max_sweeps), "Fitting"):
         belief = prior.condition(sites)
-        tilt = likelihood.tilt(belief.cavity_mean, belief.cavity_variance)
-        spread = np.sqrt(belief.cavity_variance / (1 + sites.tau * belief.cavity_variance))
-        gaps = belief.cavity_variance * np.abs(tilt.slope - belief.pull).max(axis=1)
-        mismatch = (gaps / np.maximum(spread, 1e-100)).max()
-        if mismatch < tolerance or sweep == max_sweeps - 1:
+        cavity_mean, cavity_variance = belief.cavity_mean, belief.cavity_variance
+        tilt = likelihood.tilt(cavity_mean, cavity_variance + extra_noise)
+        target = _matching_sites(cavity_mean, cavity_variance, tilt)
+        variance = cavity_variance / (1 + sites.tau * cavity_variance)
+        # In posterior standard deviations for the means, and relative for the variances.
+        mean_gaps = (tilt.slope - belief.pull) * (cavity_variance / np.sqrt(variance + 1e-200))[
+            :, None
+        ]
+        gaps = np.column_stack([(target.tau - sites.tau) * variance, mean_gaps])
+        converged = bool(np.abs(gaps).max() < tolerance)
+        if converged or sweep == max_sweeps - 1:
             break
-        # Similar rows all push the same way at once, and overshoot.
-        step = max(0.6 * step, _SMALLEST_STEP) if mismatch > last_mismatch else step
-        step, last_mismatch = min(1.1 * step, _STEP), mismatch
-        sites = moved_sites(sites, belief, tilt, step)
-    evidence = log_evidence(sites, belief, tilt)
-    return Solution(sites, belief, evidence, converged=bool(mismatch < tolerance))
+        fast, safe = anderson.advance(np.column_stack(sites), np.column_stack(target), gaps)
+        moved = np.where(fast[:, :1] > 0.1 * safe[:, :1], fast, safe)
+        sites = Sites(moved[:, 0], moved[:, 1:])
+    evidence = _log_evidence(sites, belief, tilt)
+    return Solution(sites, belief, cavity_variance + extra_noise, evidence, converged)
 
 
-def moved_sites(sites: Sites, belief: Belief, tilt: Tilt, step: float = _STEP) -> Sites:
-    target = _matching_sites(belief.cavity_mean, belief.cavity_variance, tilt)
-    return Sites(*(old + step * (new - old) for old, new in zip(sites, target, strict=True)))
-
-
-def log_evidence(sites: Sites, belief: Belief, tilt: Tilt) -> float:
+def _log_evidence(sites: Sites, belief: Belief, tilt: Tilt) -> float:
     """EP's log probability of the labels."""
     # Shifting the scores of all classes together changes nothing.
     free_scores = max(1, sites.nu.shape[1] - 1)
@@ -150,11 +154,6 @@ def log_evidence(sites: Sites, belief: Belief, tilt: Tilt) -> float:
 def times_root(rows: Floats, root: Floats) -> Floats:
     """Return rows @ root.T, in half the time because ``root`` is lower triangular."""
     return blas.dtrmm(1.0, root, rows.T, lower=True).T
-
-
-def _first_sites(prior: Prior, likelihood: Likelihood) -> Sites:
-    mean, variance = np.zeros((len(likelihood.codes), likelihood.n_scores)), prior.variances
-    return _matching_sites(mean, variance, likelihood.tilt(mean, variance))
 
 
 def _matching_sites(cavity_mean: Floats, cavity_variance: Floats, tilt: Tilt) -> Sites:

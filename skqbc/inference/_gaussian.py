@@ -8,11 +8,13 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.special import entr
 from sklearn.utils.extmath import row_norms
 
 from skqbc._utils.rows import row_chunks
 from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._ep import Sites, Solution, times_root
+from skqbc.inference._information import mutual_information, probit_information
 from skqbc.inference._kernels import Kernel
 from skqbc.inference._likelihood import Likelihood, class_log_proba
 from skqbc.inference._linear import LinearKernel
@@ -55,6 +57,15 @@ class GaussianPosterior(Posterior):
         n_compared = min(2, mean.shape[1])
         return in_deviations(leading_gap(mean), np.sqrt(n_compared * variance))
 
+    def information_gain(self, X: Matrix) -> Floats:
+        likelihood = self.likelihood
+        if likelihood.n_classes == 2 and not likelihood.flip_rate:
+            mean, variance = self.moments(X)
+            return probit_information(mean[:, 0], variance, likelihood.noise_variance)
+        if not likelihood.noise_variance:  # the weights settle the label, up to flips
+            return entr(np.exp(self.log_proba(X))).sum(axis=1) - likelihood.flip_entropy
+        return mutual_information(self.member_proba(X, None))
+
     def member_scores(self, X: Matrix, n_members: int | None) -> Floats:
         n_members, n_scores = n_members or DEFAULT_MEMBERS, self.likelihood.n_scores
         draws = self.deviations(X, n_members * n_scores, np.random.default_rng(self.seed))
@@ -87,7 +98,7 @@ class EPPosterior(GaussianPosterior):
             likelihood=likelihood,
             log_evidence=solution.log_evidence,
             cavity_mean=solution.belief.cavity_mean,
-            cavity_variance=solution.belief.cavity_variance,
+            cavity_variance=solution.cavity_variance,
             converged=solution.converged,
             seed=seed,
             sites=solution.sites,

@@ -9,6 +9,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import manhattan_distances
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.rows import row_chunks
@@ -34,7 +35,7 @@ def fit_kernel(choice: KernelChoice, X: Matrix, fit_intercept: bool) -> Kernel:
         return CallableKernel(choice, float(offset))
     if check_choice("kernel", choice, KERNEL_NAMES) == "linear":
         return LinearKernel.fit(X, fit_intercept)
-    sample = X[:: -(-X.shape[0] // _ROWS_FOR_SCALE)]
+    sample = X[spaced_rows(X.shape[0], _ROWS_FOR_SCALE)]
     length = typical_distance(_distances(choice, sample, sample))
     return DistanceKernel(choice, length, offset=float(fit_intercept))
 
@@ -44,17 +45,24 @@ def noise_variance(noise: float, prior_variances: Floats) -> float:
     return noise**2 * (float(prior_variances.mean()) or 1.0)
 
 
+def spaced_rows(n_rows: int, at_most: int) -> slice:
+    """Rows from all over a table, which may be sorted, with no randomness to seed."""
+    return slice(None, None, -(-n_rows // at_most))
+
+
 def typical_distance(distances: Floats) -> float:
     """The mean distance between different rows of one set, or 1 if all are equal."""
     return float(distances.sum()) / max(1, distances.size - len(distances)) or 1.0
 
 
 def squared_distances(X: Matrix, Y: Matrix) -> Floats:
-    # Far from the origin, |x|² − 2x·y + |y|² would lose every digit.
-    products = LinearKernel(None if sparse.issparse(X) or sparse.issparse(Y) else Y[0])
-    squares = -2 * products(X, Y)
-    squares += products.diagonal(X)[:, None]
-    squares += products.diagonal(Y)
+    if not (sparse.issparse(X) or sparse.issparse(Y)):
+        # Far from the origin, |x|² − 2x·y + |y|² would lose every digit.
+        origin = Y[0].astype(float)
+        X, Y = X - origin, Y - origin
+    squares = safe_sparse_dot(X, -2.0 * Y.T, dense_output=True)
+    squares += row_norms(X, squared=True)[:, None]
+    squares += row_norms(Y, squared=True)
     return np.maximum(squares, 0, out=squares)
 
 

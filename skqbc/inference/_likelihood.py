@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr
+from scipy.special import entr, erfcx, log_ndtr
 
 from skqbc._utils.typing import Floats, Ints
 
@@ -78,6 +78,11 @@ class Likelihood:
     @property
     def n_scores(self) -> int:
         return 1 if self.n_classes == 2 else self.n_classes
+
+    @property
+    def flip_entropy(self) -> float:
+        rivals = self.n_classes - 1
+        return float(entr(1 - self.flip_rate) + rivals * entr(self.flip_rate / rivals))
 
     def tilt(self, mean: Floats, variance: Floats) -> Tilt:
         """Weigh each label against a Gaussian belief about its row's scores."""

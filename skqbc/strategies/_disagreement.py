@@ -9,6 +9,7 @@ from scipy.special import entr
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Floats, Rows
+from skqbc.inference._information import mutual_information
 from skqbc.inference._posterior import leading_gap
 from skqbc.strategies._base import Strategy
 from skqbc.strategies._members import member_proba, poll
@@ -64,7 +65,7 @@ class CommitteeDisagreement(Strategy):
         elif measure == "vote_balance":
             disagreement = 1 - leading_gap(shares)
         else:
-            disagreement = _mutual_information(member_proba(classifier, X))
+            disagreement = mutual_information(member_proba(classifier, X))
         return disagreement + _TIE_BREAK / (1 + margin)
 
 
@@ -92,8 +93,3 @@ class InformationGain(Strategy):
         if hasattr(classifier, "information_gain"):
             return classifier.information_gain(X)
         return CommitteeDisagreement("kl").score_rows(classifier, X)
-
-
-def _mutual_information(proba: Floats) -> Floats:
-    """The members' mean divergence from their average, which is what a label says about them."""
-    return (entr(proba.mean(axis=0)) - entr(proba).mean(axis=0)).sum(axis=1).clip(0)

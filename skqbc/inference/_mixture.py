@@ -1,0 +1,119 @@
+"""Several Gaussian posteriors for the same labels, averaged into one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from skqbc._utils.typing import Floats, Matrix
+from skqbc.inference._gaussian import GaussianPosterior
+from skqbc.inference._likelihood import Likelihood
+from skqbc.inference._views import View
+
+# No candidate is the true model, so none should win as fast as Bayes' rule would let it.
+_TEMPERATURE = 3.0
+_SMALLEST_SHARE = 0.1  # of the largest weight; lesser candidates cost time and change nothing
+_SHARPENINGS = 2.0 ** np.linspace(-1, 2, 13)
+_SHARPENING_SPREAD = 0.5
+
+
+class Candidate(NamedTuple):
+    name: str
+    noise: float
+    view: View
+    posterior: GaussianPosterior
+    # What fitting the kernel to the labels has added to the evidence without earning it, in nats.
+    flattery: float = 0.0
+
+
+class Part(NamedTuple):
+    view: View
+    posterior: GaussianPosterior
+    mean_factor: float
+    variance_factor: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixturePosterior(GaussianPosterior):
+    """Weighted means of the parts' means and variances, in a unit common to all. Heaviest first."""
+
+    parts: tuple[Part, ...]
+    weights: dict[tuple[str, float], float]  # by kernel and noise level
+
+    def mean_scores(self, X: Matrix) -> Floats:
+        return np.sum([p.mean_factor * p.posterior.mean_scores(Z) for p, Z in self._views(X)], 0)
+
+    def moments(self, X: Matrix) -> tuple[Floats, Floats]:
+        return _blend(self.parts, [part.posterior.moments(Z) for part, Z in self._views(X)])
+
+    def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
+        draws = [
+            np.sqrt(part.variance_factor) * part.posterior.deviations(Z, n_draws, rng)
+            for part, Z in self._views(X)
+        ]
+        return np.sum(draws, axis=0)
+
+    def _views(self, X: Matrix) -> Iterator[tuple[Part, Matrix]]:
+        seen: dict[int, Matrix] = {}
+        for part in self.parts:
+            if id(part.view) not in seen:
+                seen[id(part.view)] = part.view(X)
+            yield part, seen[id(part.view)]
+
+
+def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> MixturePosterior:
+    """Weigh candidates by how well they predict the labels: in turn, and each from all others."""
+    evidence = np.array([c.posterior.log_evidence - c.flattery for c in candidates])
+    held_out = np.array([_held_out_log_proba(c.posterior) - c.flattery for c in candidates])
+    weights = softmax((evidence + held_out) / (2 * _TEMPERATURE))
+    kept = [i for i in np.argsort(-weights) if weights[i] >= _SMALLEST_SHARE * weights.max()]
+    weights /= weights[kept].sum()
+    parts = [_part(candidates[i], weights[i]) for i in kept]
+
+    cavities = [(part.posterior.cavity_mean, part.posterior.cavity_variance) for part in parts]
+    mean, variance = _blend(parts, cavities)
+    noise = sum(part.variance_factor * part.posterior.likelihood.noise_variance for part in parts)
+    likelihood = replace(labels, noise_variance=noise)
+    sharpening = _sharpening(likelihood, mean, variance)
+    return MixturePosterior(
+        likelihood=likelihood,
+        log_evidence=float(logsumexp(evidence, b=1 / len(evidence))),
+        cavity_mean=sharpening * mean,
+        cavity_variance=variance,
+        converged=parts[0].posterior.converged,
+        seed=seed,
+        parts=tuple(part._replace(mean_factor=sharpening * part.mean_factor) for part in parts),
+        weights={candidates[i][:2]: float(weights[i]) for i in kept},
+    )
+
+
+def _part(candidate: Candidate, weight: float) -> Part:
+    posterior = candidate.posterior
+    doubt = float(posterior.cavity_variance.mean()) + posterior.likelihood.noise_variance
+    return Part(candidate.view, posterior, weight / np.sqrt(doubt), weight / doubt)
+
+
+def _blend(parts: Sequence[Part], moments: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    means, variances = map(np.array, zip(*moments, strict=True))
+    mean_factors, variance_factors = np.array([part[2:] for part in parts]).T
+    return np.tensordot(mean_factors, means, axes=1), variance_factors @ variances
+
+
+def _held_out_log_proba(posterior: GaussianPosterior) -> float:
+    tilt = posterior.likelihood.tilt(posterior.cavity_mean, posterior.cavity_variance)
+    return float(tilt.log_z.sum())
+
+
+def _sharpening(likelihood: Likelihood, mean: Floats, variance: Floats) -> float:
+    """The factor on the scores that best predicts each label from the others.
+
+    With many features a Gaussian process puts every new row far from all labels, and is far less
+    sure than it is right.
+    """
+    fits = [likelihood.tilt(factor * mean, variance).log_z.sum() for factor in _SHARPENINGS]
+    log_prior = -((np.log(_SHARPENINGS) / _SHARPENING_SPREAD) ** 2) / 2
+    return float(softmax(fits + log_prior) @ _SHARPENINGS)
