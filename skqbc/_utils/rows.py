@@ -108,7 +108,7 @@ def _chunk_size(X: Rows) -> int:
 
 
 def _is_vector(row: Any) -> bool:
-    return isinstance(row, list | tuple | np.ndarray) and all(isinstance(x, Number) for x in row)
+    return isinstance(row, list | tuple | np.ndarray) and any(isinstance(x, Number) for x in row)
 
 
 def _require_one_shape(shapes: list[tuple[int, ...]]) -> None:

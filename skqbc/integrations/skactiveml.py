@@ -31,9 +31,6 @@ except ModuleNotFoundError as error:
 
 __all__ = ["PoolStrategy"]
 
-# The model decides which cells it takes, so the contract's check need only see a table.
-_ANY_TABLE = {"accept_sparse": True, "allow_nd": True, "dtype": None, "ensure_all_finite": False}
-
 
 class PoolStrategy(SingleAnnotatorPoolQueryStrategy):
     """One of skqbc's strategies, as a pool strategy of scikit-activeml.
@@ -87,7 +84,7 @@ class PoolStrategy(SingleAnnotatorPoolQueryStrategy):
 
         Parameters
         ----------
-        X : array, DataFrame or sparse matrix of shape (n_rows, n_features)
+        X : array, DataFrame, sparse matrix or list
             Labelled and unlabelled rows.
         y : array-like of shape (n_rows,)
             Their labels, or ``missing_label``.
@@ -113,16 +110,17 @@ class PoolStrategy(SingleAnnotatorPoolQueryStrategy):
         if self.strategy is not None and not isinstance(self.strategy, Strategy):
             raise ValueError(f"strategy must be one of skqbc.strategies, got {self.strategy!r}.")
         is_table = candidates is not None and np.ndim(candidates) > 1
-        _, y, offered, batch_size, _ = self._validate_data(
-            X,
-            y,
-            candidates,
-            check_count("batch_size", batch_size),
-            return_utilities,
-            check_X_dict=_ANY_TABLE,
-        )
         X = as_rows(X)
         pool = as_rows(candidates) if is_table else X
+        # The contract's check takes only dense numbers. It sees blanks; the model checks the rows.
+        _, y, offered, batch_size, _ = self._validate_data(
+            np.zeros((count_rows(X), 1)),
+            y,
+            np.zeros((count_rows(pool), 1)) if is_table else candidates,
+            check_count("batch_size", batch_size),
+            return_utilities,
+        )
+        del self.n_features_in_
         if offered is None:
             offered = unlabeled_indices(y, self.missing_label)
         if not len(offered):

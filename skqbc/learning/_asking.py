@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skqbc._utils.rows import is_pandas
 from skqbc._utils.typing import Ints, Rows
 from skqbc.strategies import RandomSampling, Strategy
 from skqbc.strategies._model import Model
@@ -72,11 +74,19 @@ def _ask_function(
     """Show a function only the rows on offer, and check what it returns."""
     offered = np.delete(np.arange(request.pool.n_rows), request.barred)
     rows = request.pool.take(offered) if len(request.barred) else X_pool
-    if is_from_modal(function) and isinstance(rows, list | tuple):  # they read the pool's shape
-        rows = np.array(rows, dtype=object if isinstance(rows[0], str) else None)
+    if is_from_modal(function):
+        learner, rows = _as_modal_needs(learner, rows)
     answer = function(learner, rows, **arguments)
     picks, scores = answer if isinstance(answer, tuple) else (answer, None)
     picks = check_positions("The query strategy's result", picks, len(offered))
     if len(np.unique(picks)) < len(picks):
         raise ValueError(f"The query strategy chose a row twice: {picks}. Use another one.")
     return offered[picks], scores
+
+
+def _as_modal_needs(learner: Any, rows: Rows) -> tuple[Any, Rows]:
+    """Its strategies read the pool's shape, and measure distances only in a matrix of numbers."""
+    if is_pandas(rows) or getattr(rows, "dtype", np.dtype(object)).kind not in "biuf":
+        learner = copy.copy(learner)
+        learner.on_transformed = True
+    return learner, np.array(rows, dtype=object) if isinstance(rows, list | tuple) else rows

@@ -256,12 +256,13 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):
         return self._fitted().score(X, y, **score_arguments)
 
     def transform_without_estimating(self, X: Rows) -> Rows:
-        """Return rows as the classifier at the end of the pipeline sees them.
+        """Return rows after the pipeline's transformers, as numbers to measure distances between.
 
         Until there are two classes, the transformers are fitted on ``X``.
         """
         model = Model.of(self)
-        return (model.fitted_to(X) if model.is_blind else model).transform(X)
+        model = model.fitted_to(X) if model.is_blind else model
+        return model.features(model.transform(X))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings, which include neither the labels nor the fitted estimator."""
