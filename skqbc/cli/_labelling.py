@@ -59,10 +59,14 @@ class _Questions:
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.waiting = rows[::-1]
         self.drawn: set[int] = set()
-        self.n_answered = 0
+        self.answered: list[int] = []
+        self.earlier = self.campaign.labels().set_index("position")["label"].filter(rows).to_dict()
+        self.earlier |= dict.fromkeys(set(rows) & set(self.campaign.skipped.tolist()))
+        # Repeating an earlier answer leaves the campaign nothing to undo.
+        self.unchanged: set[int] = set()
 
     def ask(self, keys: Iterator[str], limit: int | None) -> None:
-        while self.n_answered != limit:
+        while len(self.answered) != limit:
             if not self.waiting:
                 self._draw()
             if not self.waiting:
@@ -70,7 +74,7 @@ class _Questions:
                 return
             self._show(self.waiting[-1])
             # Choosing the next row while this one is read hides the wait, at one label's delay.
-            if len(self.waiting) == 1 and self.n_answered + 1 != limit and not self.audit:
+            if len(self.waiting) == 1 and len(self.answered) + 1 != limit and not self.audit:
                 self._draw()
             if not self._respond(keys):
                 return
@@ -107,12 +111,13 @@ class _Questions:
 
     def _answer(self, label: str | None) -> None:
         position = self.waiting[-1]
-        if label is None:
+        if position in self.earlier and label in (None, self.earlier[position]):
+            self.unchanged.add(position)
+        elif label is None:
             self.campaign.skip(position)
         else:
             self.campaign.tell(position, label)
-        self.waiting.pop()
-        self.n_answered += 1
+        self.answered.append(self.waiting.pop())
         self._say("Skipped." if label is None else f"Saved: {label}")
 
     def _name_class(self, keys: Iterator[str]) -> None:
@@ -124,17 +129,25 @@ class _Questions:
             self.project.remember_classes([name])
 
     def _undo(self) -> None:
-        undone = self.campaign.undo().tolist() if self.n_answered else []
-        self.waiting += undone
-        self.n_answered -= len(undone)
-        self._say("Undone." if undone else "Nothing to undo. To change an older label: --row.")
+        if not self.answered:
+            self._say("Nothing to undo. To change an older label: --row.")
+            return
+        position = self.answered.pop()
+        if position in self.unchanged:
+            self.unchanged.remove(position)
+        else:
+            self.campaign.undo()
+        self.waiting.append(position)
+        self._say("Undone.")
 
     def _say(self, message: str) -> None:
         self.console.print(Text(one_line(message), "green"), end="\n\n")
 
     def _show(self, position: int) -> None:
         kind = "Audit row" if self.audit else "Row"
-        title = f"{kind} at position {position} ({self.n_answered:,} answered in this sitting)"
+        title = f"{kind} at position {position} ({len(self.answered):,} answered in this sitting)"
+        if position in self.earlier:
+            title += f", now {one_line(self.earlier[position] or 'skipped', 30)}"
         self.console.rule(Text(title), align="left", style="dim")
         self.console.print(self._cells(position))
         legend = Text("\n")

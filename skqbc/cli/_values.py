@@ -24,7 +24,7 @@ _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—−", "''\"\"---", "\u200b
 _NUMBER_WITH_UNIT = re.compile(
     r"(?P<sign>[-+(]?)(?:[$€£¥₹] ?)?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r" ?(?P<unit>[$€£¥₹%]|°?[^\W\d_]{1,5}(?:/[^\W\d_]{1,3})?)?\)?"
+    r" ?(?P<unit>[$€£¥₹%]|°?[^\W\d_]{1,5}(?:/[^\W\d_]{1,3})?)?(?P<end>[-)]?)"
 )
 _DIGITS = {
     ".": re.compile(r"([0-9]*|[1-9][0-9]{0,2}([,' ][0-9]{2,3})*[,' ][0-9]{3})(\.[0-9]*)?"),
@@ -64,7 +64,7 @@ def parse_number(cell: str, decimal: str = ".") -> float:
     if parts is None or not _DIGITS[decimal].fullmatch(parts["digits"]):
         return np.nan
     digits = re.sub(f"[^0-9{decimal}]", "", parts["digits"]).replace(",", ".")
-    negative = parts["sign"] in ("-", "(") or parts["inner_sign"]
+    negative = parts["sign"] in ("-", "(") or "-" in (parts["inner_sign"], parts["end"])
     number = float(digits + (parts["exponent"] or "")) * (-1 if negative else 1)
     return number if np.isfinite(number) else np.nan
 
@@ -77,8 +77,11 @@ def is_number(cell: str) -> bool:
 def parse_columns(cells: pd.DataFrame) -> pd.DataFrame:
     """Give each column its type: float, datetime, or tidy lower-case text with "" for empty."""
     sample = cells.head(_CELLS_SAMPLED // 4).iloc[:, :_CELLS_SAMPLED].to_numpy().ravel()
-    decimal = _decimal_mark(sample) or "."
-    columns = {name: _parse_column(cells[name], decimal) for name in cells}
+    decimal = _decimal_mark(sample)
+    columns = {
+        name: _parse_column(column, decimal or ("," if _has_thousands_points(column) else "."))
+        for name, column in cells.items()
+    }
     for name, values in columns.items():
         if (
             values.dtype.kind == "f"
@@ -96,6 +99,14 @@ def _decimal_mark(cells: Collection[str]) -> str | None:
     marked = [cell for cell in cells if "," in cell or "." in cell]
     point, comma = (sum(np.isfinite(parse_number(c, mark)) for c in marked) for mark in ".,")
     return None if point == comma else "." if point > comma else ","
+
+
+def _has_thousands_points(cells: pd.Series) -> bool:
+    """Tell whether a column is like 1.169 and 250, which would be odd as fractions."""
+    return bool(
+        cells.str.fullmatch(r"(-?[1-9][0-9]{0,2}(\.[0-9]{3})*|0)?").all()
+        and cells.str.fullmatch("-?[0-9]{3}").any()
+    )
 
 
 def _parse_column(cells: pd.Series, table_decimal: str) -> pd.Series:

@@ -189,6 +189,19 @@ def test_label_saves_skips_undoes_and_resumes(run):
     assert list(answers(run).items())[2:] == [(following, "huge")]
 
 
+def test_undo_of_a_confirmed_label_leaves_an_imported_sheet_alone(run):
+    Path("sheet.csv").write_text("position,label\n20,big\n21,big\n")
+    run("import data.csv sheet.csv")
+    assert "now big" in run("label data.csv --row 20 --row 21", keys="1usu2uuq").err
+    assert answers(run) == {20: "big", 21: "big"}
+
+
+def test_label_runs_an_audit_and_stops_when_no_row_is_left(run):
+    assert "3 of them for the audit" in run("label data.csv --audit -n 3", keys="1u121").err
+    save(TABLE.assign(label=[*TRUTH[:58], "", ""]))
+    assert "No row is left" in run("label data.csv --campaign other.skqbc", keys="111").err
+
+
 def test_label_shows_cells_as_plain_text(run):
     row = TABLE["shade"].str.contains("blue").idxmax()
     shown = run(f"label data.csv --row {row}", keys="").err
