@@ -26,6 +26,7 @@ from skqbc.strategies import CommitteeDisagreement, Strategy
 _SCORES_PER_BLOCK = 2**20
 # Votes tie, and can be unanimous. This much of a smooth probability orders such rows.
 _TIE_BREAK = 1e-9
+_UNDERFLOW = 1e-300
 _ROUNDING = 1e-8  # an unexplained share of a row's variance that is smaller is taken as none
 
 
@@ -73,18 +74,34 @@ class Members(Posterior):
     def _proba(self, scores: Floats) -> Floats:
         if self.n_scores == 1:
             spread = np.sqrt(self.noise_variance)
-            second = ndtr(scores / spread) if spread else (np.sign(scores) + 1) / 2
-            return np.concatenate([1 - second, second], axis=2)
+            # The unlikelier class comes first, so that its probability keeps its digits.
+            low = ndtr(-np.abs(scores) / spread) if spread else (scores == 0) / 2
+            high, positive = 1 - low, scores > 0
+            return np.dstack([np.where(positive, low, high), np.where(positive, high, low)])
         if self.noise_variance:
             return proba_given_scores(scores, self.noise_variance)
         leads = scores == scores.max(axis=2, keepdims=True)
         return leads / leads.sum(axis=2, keepdims=True)
 
     def _log_mean_proba(self, scores: Floats) -> Floats:
-        if self.noise_variance:
-            each = class_log_proba(scores.reshape(-1, self.n_scores), self.noise_variance)
-            by_row = each.reshape(len(scores), self.n_members, -1)
-            return logsumexp(by_row, axis=1) - np.log(self.n_members)
+        return self._log_mean_noisy(scores) if self.noise_variance else self._log_votes(scores)
+
+    def _log_mean_noisy(self, scores: Floats) -> Floats:
+        if self.n_scores == 1:
+            proba = self._proba(scores).mean(axis=1)
+            log_proba = np.log(np.maximum(proba, _UNDERFLOW))
+            extreme = proba.min(axis=1) < _UNDERFLOW
+            if extreme.any():
+                log_proba[extreme] = self._log_mean_of_logs(scores[extreme])
+            return log_proba
+        return self._log_mean_of_logs(scores)
+
+    def _log_mean_of_logs(self, scores: Floats) -> Floats:
+        each = class_log_proba(scores.reshape(-1, self.n_scores), self.noise_variance)
+        by_row = each.reshape(len(scores), self.n_members, -1)
+        return logsumexp(by_row, axis=1) - np.log(self.n_members)
+
+    def _log_votes(self, scores: Floats) -> Floats:
         size = np.sqrt(np.mean(scores**2, axis=(1, 2)))[:, None]
         agreement = scores.mean(axis=1) / np.where(size > 0, size, 1)
         if self.n_scores == 1:

@@ -23,8 +23,10 @@ ARRIVED, GAVE_UP = -1, -2
 
 
 @inner
-def most_broken_row(rows: Floats, clearances: Floats, centre: Floats, point: Floats) -> int:
-    """Return the row with the most negative margin at ``point``, or -1 if there is none.
+def _broken_row(
+    rows: Floats, clearances: Floats, centre: Floats, point: Floats, any_will_do: bool
+) -> int:
+    """Return the row that ``point`` breaks most, or the first that it breaks; -1 if none.
 
     ``rows`` are unit vectors in order of ``clearances``, their margins at the unit ``centre``.
     The search ends at the first row too far from the centre for the point to have reached.
@@ -46,6 +48,8 @@ def most_broken_row(rows: Floats, clearances: Floats, centre: Floats, point: Flo
             margin += rows[i, j] * point[j]
         if margin <= lowest:
             worst, lowest = i, margin
+            if any_will_do:
+                break
     return worst
 
 
@@ -64,7 +68,7 @@ def metropolis_moves(
             for j in range(dimension):
                 proposal[j] = point[j] + steps[chain, move, j]
                 squared_length += proposal[j] * proposal[j]
-            if most_broken_row(rows, clearances, centre, proposal) < 0:
+            if _broken_row(rows, clearances, centre, proposal, True) < 0:
                 n_accepted += 1
                 scale = 1 / np.sqrt(squared_length)
                 for j in range(dimension):
@@ -141,7 +145,9 @@ def billiard_moves(
                 n_clear = _count_above(ball.margins, _ZERO)
             outcome = GAVE_UP
             if n_events < max_events and n_clear == n_walls:
-                outcome = most_broken_row(table.distant_rows, table.clearances, table.centre, end)
+                outcome = _broken_row(
+                    table.distant_rows, table.clearances, table.centre, end, False
+                )
             if outcome != ARRIVED:
                 unchecked_events = np.inf
             outcomes[chain, move] = outcome

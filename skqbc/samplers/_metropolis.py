@@ -14,18 +14,20 @@ from skqbc.samplers._kernels import metropolis_moves
 
 _TUNING_ROUNDS = 12
 _TUNING_STEPS = 100
+_LONGEST_BURN_IN = 10_000
 
 
 class Metropolis:
     """A walk whose step is tuned, when it is built, so that half of the steps are accepted."""
-
-    burn_in = 10_000
 
     def __init__(self, cone: Cone, rng: np.random.Generator) -> None:
         clearances = cone.rows @ cone.centre
         order = np.argsort(clearances)
         self.rows, self.clearances, self.centre = cone.rows[order], clearances[order], cone.centre
         self.moves_per_call = moves_per_call((min(len(order), 10_000) / 2 + 30) * cone.dimension)
+
+        # A random walk needs some d² steps to cross a round cone.
+        self.burn_in = min(300 + 20 * cone.dimension**2, _LONGEST_BURN_IN)
 
         self.step = self.clearances[0] / np.sqrt(cone.dimension)
         points = cone.centre[None]

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
 from skqbc._utils.checks import check_choice, check_count
+from skqbc._utils.memory import require_memory
 from skqbc._utils.random import RandomState, as_generator
 from skqbc._utils.typing import Floats
 from skqbc.samplers._chains import Walk, count_threads, draw, warn_stuck
@@ -125,6 +126,9 @@ def sample_cone(
     sites: Floats | None = None,
 ) -> tuple[Floats, Floats | None]:
     """Sample from checked arguments. Also return the ``sites`` that speed up the next call."""
+    require_memory(
+        2 * 8 * n_samples * constraints.shape[1], f"Holding {n_samples:,} draws", "Ask for fewer."
+    )
     if not constraints.any():
         return unit(rng.standard_normal((n_samples, constraints.shape[1]))), None
     cone = build_cone(constraints, sites)
