@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,18 +15,24 @@ _QUIET_SECONDS = 2.0
 _terminal = threading.Lock()
 
 
-def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track(
+    steps: Iterable[T], description: str, total: int | None = None, *, at_once: bool = False
+) -> Iterator[T]:
     """Yield ``steps``, with a bar on standard error once they have taken a few seconds."""
     remaining, started = iter(steps), monotonic()
-    for done, step in enumerate(remaining, start=1):
-        yield step
+    for done in itertools.count():
         # Nested loops share one terminal: the first to become slow gets the bar.
-        slow = monotonic() - started > _QUIET_SECONDS
+        slow = at_once or monotonic() - started > _QUIET_SECONDS
         if slow and sys.stderr and sys.stderr.isatty() and _terminal.acquire(blocking=False):
             try:
                 yield from _with_bar(remaining, description, done, total)
             finally:
                 _terminal.release()
+        try:
+            step = next(remaining)
+        except StopIteration:
+            return
+        yield step
 
 
 def _with_bar(steps: Iterator[T], description: str, done: int, total: int | None) -> Iterator[T]:

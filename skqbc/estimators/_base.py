@@ -207,10 +207,22 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
         if is_dask(X):
             frozen = partial(copy.copy(self)._per_row, compute)
             return map_rows(frozen, X, example=compute(self, self._X[:1]))
-        return map_chunks(
-            lambda rows: compute(self, validate_data(self, rows, reset=False, **_NUMBERS)),
-            as_rows(X),
-        )
+        return map_chunks(lambda rows: compute(self, self._check_rows(rows)), as_rows(X))
+
+    def _check_rows(self, X: Rows, dtype: Any = np.float64) -> Matrix:
+        # scikit-learn's check costs more than a linear model does, so the plain case skips it.
+        if (
+            isinstance(X, np.ndarray)
+            and X.dtype.kind == "f"
+            and X.shape[1:] == (self.n_features_in_,)
+            and not isinstance(X, np.matrix | np.ma.MaskedArray)
+            and not hasattr(self, "feature_names_in_")
+            and len(X)
+        ):
+            with np.errstate(over="ignore", invalid="ignore"):
+                if np.isfinite(np.sum(X @ np.ones(X.shape[1], X.dtype))):
+                    return np.asarray(X, dtype)
+        return validate_data(self, X, reset=False, accept_sparse="csr", dtype=dtype)
 
     def _per_member(self, compute: Callable[..., Floats], X: Rows, n_members: int | None) -> Floats:
         if n_members is not None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
-from skqbc._utils.typing import Matrix
+from skqbc._utils.typing import Floats, Matrix, Rows
 from skqbc.estimators._base import check_noise
 from skqbc.estimators._gaussian import GaussianClassifier
 from skqbc.estimators._separable import require_consistent, require_separable
@@ -17,11 +19,13 @@ from skqbc.inference._evidence import Noise, fit_ep
 from skqbc.inference._gaussian import GaussianPosterior
 from skqbc.inference._kernels import KERNEL_NAMES, KernelChoice, fit_kernel
 from skqbc.inference._likelihood import Likelihood
+from skqbc.inference._mixture import MixturePosterior
+from skqbc.inference._posterior import leading_gap
 from skqbc.strategies import Margin, Strategy
 
 
 class EPClassifier(GaussianClassifier):
-    """A Gaussian process classifier that chooses its own kernel, inferred by expectation propagation.
+    """A Gaussian process classifier that chooses its own kernel, by expectation propagation.
 
     By default it averages a linear model, smooth kernels, and kernels on ranks that weigh each
     column by its relevance, so a table needs no scaling and no choice of model. Past 2,000 labels
@@ -31,7 +35,7 @@ class EPClassifier(GaussianClassifier):
     ----------
     noise : float or "auto", default="auto"
         Standard deviation of the Gaussian noise on a score, as a multiple of the prior's
-        root-mean-square score. ``"auto"`` chooses it by evidence. With 0 every label must be fitted.
+        root-mean-square score. ``"auto"`` chooses it by evidence. 0 demands a perfect fit.
     kernel : {"auto", "linear", "rbf", "matern", "laplace"} or callable, default="auto"
         A named kernel takes its length from the labelled rows and uses the columns as they are.
         A callable maps two sets of rows to the matrix of their covariances.
@@ -106,6 +110,18 @@ class EPClassifier(GaussianClassifier):
             totals.update({name: weight})
         self.kernel_weights_ = dict(totals.most_common())
         return mixture
+
+    @property
+    def _space(self) -> Callable[[Matrix], Matrix] | None:
+        """Where a batch should be diverse, if that is not among the columns as they are."""
+        return self._posterior.space if isinstance(self._posterior, MixturePosterior) else None
+
+    def _screen(self) -> Callable[[Rows], Floats] | None:
+        """A rough but cheap distance from the boundary, if the exact one is dear."""
+        if not isinstance(self._posterior, MixturePosterior):
+            return None
+        scores = self._posterior.coarse_scores()
+        return lambda X: leading_gap(scores(self._check_rows(X, np.float32)))
 
     def _default_strategy(self, random_state: RandomState) -> Strategy:
         return Margin(random_state=random_state)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from skqbc._utils.progress import track
-from skqbc._utils.typing import Matrix
+from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._evidence import KernelProblem, Noise
 from skqbc.inference._kernels import Kernel, spaced_rows
 from skqbc.inference._likelihood import Likelihood
@@ -34,9 +34,17 @@ class Proposal(NamedTuple):
     name: str
     view: View
     rows: Matrix  # through the view
-    kernel: Kernel
+    relevance: Floats
     noise_levels: tuple[float, ...]
+    length: float | None = 1.0  # None for a linear kernel
+    radial: float = 0.0
     flattery: float = 0.0
+
+    def kernel(self, fit_intercept: bool) -> Kernel:
+        if self.length is None:
+            return LinearKernel.fit(self.rows, fit_intercept)
+        kernel = RelevanceKernel.fit(self.rows, self.relevance, float(fit_intercept), self.length)
+        return RadialKernel.fit(kernel, self.rows, self.radial) if self.radial else kernel
 
 
 def fit_auto(
@@ -45,41 +53,36 @@ def fit_auto(
     """Fit every proposal at its noise levels, or at the one given, and average them."""
     candidates = []
     for proposal in track(_proposals(X, labels, fit_intercept), "Fitting kernels"):
+        name, view, rows, relevance, noise_levels = proposal[:5]
         # Without noise, only a smooth kernel on all the columns is sure to fit any labels.
-        if noise == 0 and proposal.name != "smooth":
+        if noise == 0 and name != "smooth":
             continue
-        problem = KernelProblem(proposal.kernel, proposal.rows, labels, low_rank=True)
-        for level in proposal.noise_levels if noise == "auto" else [noise]:
+        problem = KernelProblem(proposal.kernel(fit_intercept), rows, labels, low_rank=True)
+        metric = RelevanceKernel.fit(rows, relevance, offset=0).factors
+        for level in noise_levels if noise == "auto" else [noise]:
             posterior = problem.solve(level, None, _TOLERANCE)
-            candidates.append(
-                Candidate(proposal.name, level, proposal.view, posterior, proposal.flattery)
-            )
+            candidates.append(Candidate(name, level, view, metric, posterior, proposal.flattery))
     return average(candidates, labels, seed)
 
 
 def _proposals(X: Matrix, labels: Likelihood, fit_intercept: bool) -> Iterator[Proposal]:
-    offset = float(fit_intercept)
-
     view: View = Rescaled.fit(X)
-    Z, even = view(X), np.ones(X.shape[1])
-    yield Proposal("linear", view, Z, LinearKernel.fit(Z, fit_intercept), (_USUAL, _HIGH))
-    smooth = RadialKernel.fit(RelevanceKernel.fit(Z, even, offset), Z, strength=0.3)
-    yield Proposal("smooth", view, Z, smooth, (_USUAL,))
-    gentle = RadialKernel.fit(RelevanceKernel.fit(Z, even, offset, length=2), Z, strength=0.15)
-    yield Proposal("gentle", view, Z, gentle, (_LOW,))
+    rows, even = view(X), np.ones(X.shape[1])
+    yield Proposal("linear", view, rows, even, (_USUAL, _HIGH), length=None)
+    yield Proposal("smooth", view, rows, even, (_USUAL,), radial=0.3)
+    yield Proposal("gentle", view, rows, even, (_LOW,), length=2.0, radial=0.15)
 
     view = Present.fit(X) if sparse.issparse(X) else Ranked.fit(X)
-    Z = view(X)
-    shares = class_shares(Z, labels)
-    yield Proposal("ranks", view, Z, RelevanceKernel.fit(Z, shares, offset), (_USUAL, _HIGH))
+    rows = view(X)
+    shares = class_shares(rows, labels)
+    yield Proposal("ranks", view, rows, shares, (_USUAL, _HIGH))
 
     some = spaced_rows(len(labels.codes), _ROWS_TO_LEARN_RELEVANCE)
     relevance, cost = learn_relevance(
-        Z[some], replace(labels, codes=labels.codes[some]), np.sqrt(shares), offset
+        rows[some], replace(labels, codes=labels.codes[some]), np.sqrt(shares), float(fit_intercept)
     )
     # The prior's cost is paid twice, because the best relevance flatters itself on few labels.
-    selective = RelevanceKernel.fit(Z, relevance, offset)
-    yield Proposal("selective", view, Z, selective, (_USUAL,), flattery=2 * cost)
+    selective = Proposal("selective", view, rows, relevance, (_USUAL,), flattery=2 * cost)
+    yield selective
     if len(labels.codes) > _LABELS_FOR_DETAIL:
-        detailed = RelevanceKernel.fit(Z, relevance, offset, length=0.35)
-        yield Proposal("detailed", view, Z, detailed, (_USUAL, _HIGH), flattery=2 * cost)
+        yield selective._replace(name="detailed", length=0.35, noise_levels=(_USUAL, _HIGH))

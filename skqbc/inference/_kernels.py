@@ -58,7 +58,7 @@ def typical_distance(distances: Floats) -> float:
 def squared_distances(X: Matrix, Y: Matrix) -> Floats:
     if not (sparse.issparse(X) or sparse.issparse(Y)):
         # Far from the origin, |x|² − 2x·y + |y|² would lose every digit.
-        origin = Y[0].astype(float)
+        origin = Y[0].astype(np.result_type(X, Y, np.float32))
         X, Y = X - origin, Y - origin
     squares = safe_sparse_dot(X, -2.0 * Y.T, dense_output=True)
     squares += row_norms(X, squared=True)[:, None]

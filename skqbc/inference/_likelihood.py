@@ -29,7 +29,7 @@ def probit_site(u: Floats, flip_rate: float = 0.0) -> tuple[Floats, Floats, Floa
     log_z = log_ndtr(u)
     ratio = np.sqrt(2 / np.pi) / erfcx(-u / np.sqrt(2))
     # ratio + u cancels in the far tail, where the series is exact to rounding.
-    inverse_square = np.minimum(u, _FAR_TAIL) ** -2.0
+    inverse_square = np.square(1 / np.minimum(u, _FAR_TAIL))
     series = 1 - inverse_square + 6 * inverse_square**2
     curvature = np.where(u < _FAR_TAIL, series, ratio * (ratio + u))
     if flip_rate == 0:

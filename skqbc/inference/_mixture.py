@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._gaussian import GaussianPosterior
 from skqbc.inference._likelihood import Likelihood
-from skqbc.inference._views import View
+from skqbc.inference._views import Space, View
 
 # No candidate is the true model, so none should win as fast as Bayes' rule would let it.
 _TEMPERATURE = 3.0
@@ -25,6 +25,7 @@ class Candidate(NamedTuple):
     name: str
     noise: float
     view: View
+    metric: Floats  # factors on the view's columns that make distances typically equal
     posterior: GaussianPosterior
     # What fitting the kernel to the labels has added to the evidence without earning it, in nats.
     flattery: float = 0.0
@@ -43,6 +44,7 @@ class MixturePosterior(GaussianPosterior):
 
     parts: tuple[Part, ...]
     weights: dict[tuple[str, float], float]  # by kernel and noise level
+    space: Space
 
     def mean_scores(self, X: Matrix) -> Floats:
         return np.sum([p.mean_factor * p.posterior.mean_scores(Z) for p, Z in self._views(X)], 0)
@@ -56,6 +58,11 @@ class MixturePosterior(GaussianPosterior):
             for part, Z in self._views(X)
         ]
         return np.sum(draws, axis=0)
+
+    def coarse_scores(self) -> Callable[[Matrix], Floats]:
+        """The heaviest part's mean scores in single precision, at a tenth of the cost of all."""
+        view, posterior = (_in_single_precision(piece) for piece in self.parts[0][:2])
+        return lambda X: posterior.mean_scores(view(X))
 
     def _views(self, X: Matrix) -> Iterator[tuple[Part, Matrix]]:
         seen: dict[int, Matrix] = {}
@@ -88,6 +95,7 @@ def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> M
         seed=seed,
         parts=tuple(part._replace(mean_factor=sharpening * part.mean_factor) for part in parts),
         weights={candidates[i][:2]: float(weights[i]) for i in kept},
+        space=Space.blend([(candidates[i].view, candidates[i].metric, weights[i]) for i in kept]),
     )
 
 
@@ -117,3 +125,10 @@ def _sharpening(likelihood: Likelihood, mean: Floats, variance: Floats) -> float
     fits = [likelihood.tilt(factor * mean, variance).log_z.sum() for factor in _SHARPENINGS]
     log_prior = -((np.log(_SHARPENINGS) / _SHARPENING_SPREAD) ** 2) / 2
     return float(softmax(fits + log_prior) @ _SHARPENINGS)
+
+
+def _in_single_precision(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        changes = {f.name: _in_single_precision(getattr(value, f.name)) for f in fields(value)}
+        return replace(value, **changes)
+    return value.astype(np.float32) if getattr(value, "dtype", None) == np.float64 else value

@@ -34,7 +34,7 @@ class RadialKernel:
         squares = centred.diagonal(X)
         floor = 0.05 * float(squares.mean()) or 1.0
         logs = np.log(squares + floor)
-        return cls(base, centred, floor, logs.mean(), max(logs.std(), 0.1), strength)
+        return cls(base, centred, floor, float(logs.mean()), max(float(logs.std()), 0.1), strength)
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
         gram = self.base(X, Y)

@@ -65,14 +65,9 @@ class Ranked:
         return cls(knots, _ratio(rises, gaps))
 
     def __call__(self, X: Matrix) -> Floats:
-        X = X.toarray() if sparse.issparse(X) else X
-        ranks, ramp = np.zeros(X.shape), np.empty(X.shape)
-        for low, high, slope in zip(self.knots, self.knots[1:], self.slopes, strict=False):
-            np.minimum(np.maximum(X, low, out=ramp), high, out=ramp)
-            ramp -= low
-            ramp *= slope
-            ranks += ramp
-        return ranks
+        from skqbc.inference._ramps import sum_ramps
+
+        return sum_ramps(X.toarray() if sparse.issparse(X) else X, self.knots, self.slopes)
 
 
 @dataclass(frozen=True)
@@ -87,6 +82,30 @@ class Present:
 
     def __call__(self, X: Matrix) -> Matrix:
         return sparse.csr_matrix(X[:, self.columns]).sign()
+
+
+@dataclass(frozen=True)
+class Space:
+    """Views side by side, with their columns scaled, as one space in which to measure distance."""
+
+    blocks: tuple[tuple[View, Floats], ...]
+
+    @classmethod
+    def blend(cls, metrics: list[tuple[View, Floats, float]]) -> Space:
+        """Take the weighted mean of the squared distances under each view and column scale."""
+        views = {id(view): view for view, _, _ in metrics}.values()
+        return cls(
+            tuple(
+                (view, np.sqrt(sum(w * factors**2 for v, factors, w in metrics if v is view)))
+                for view in views
+            )
+        )
+
+    def __call__(self, X: Matrix) -> Matrix:
+        blocks = [scale_columns(view(X), factors) for view, factors in self.blocks]
+        if any(sparse.issparse(block) for block in blocks):
+            return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+        return np.hstack(blocks)
 
 
 def scale_columns(X: Matrix, factors: Floats) -> Matrix:

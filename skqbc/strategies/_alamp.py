@@ -37,6 +37,8 @@ class ALAMP(Strategy):
     array([1])
     """
 
+    _seeks_boundary = True
+
     def score_rows(self, classifier: Any, X: Rows) -> Floats:
         if not isinstance(classifier, HasScores):
             raise ValueError(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,17 +13,15 @@ from sklearn.base import BaseEstimator
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState, draw_seed
-from skqbc._utils.rows import count_rows, take_rows, tracked_chunks
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._batch import diverse_batch, shortlist_size
 from skqbc.strategies._model import Model
-from skqbc.strategies._pool import Pool, best_rows, fingerprints, lottery
+from skqbc.strategies._pool import Pool, best_rows, lottery
 from skqbc.strategies._request import Request
+from skqbc.strategies._scoring import RowScores, chunk_scorer, score_block
+from skqbc.strategies._screen import best_screened_rows, can_screen
 
 _ROWS_TO_FIT_TRANSFORMERS = 20_000
-
-# Maps rows that have passed the model's transformers, and their positions, to one score each.
-RowScores = Callable[[Rows, Ints], Floats]
 
 
 class Strategy(BaseEstimator, ABC):
@@ -55,6 +52,9 @@ class Strategy(BaseEstimator, ABC):
     >>> len(positions)
     3
     """
+
+    # Set where only rows near the boundary score well, so that a huge pool may be screened first.
+    _seeks_boundary = False
 
     def __init__(self, *, batch: str = "diverse", random_state: RandomState = None) -> None:
         self.batch = batch
@@ -113,7 +113,7 @@ class Strategy(BaseEstimator, ABC):
     def _scores(self, model: Model, pool: Pool, row_scores: RowScores) -> Floats:
         if not model.is_informed:
             return np.zeros(pool.n_rows)
-        return np.concatenate(pool.map_blocks(partial(_score_block, model, row_scores)))
+        return np.concatenate(pool.map_blocks(partial(score_block, model, row_scores)))
 
     def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
         diverse = check_choice("batch", self.batch, ("diverse", "top")) == "diverse"
@@ -122,9 +122,12 @@ class Strategy(BaseEstimator, ABC):
             return _spread(model, request, seed), np.zeros(request.count)
         diverse = diverse and request.count + len(request.pending) > 1
         size = shortlist_size(request.count) if diverse else request.count
-        scorer = partial(_rank_chunk, model, row_scores)
-        shortlist = best_rows(request.pool, scorer, size, request.barred, seed, distinct=diverse)
-        picks = diverse_batch(model, request, shortlist, seed) if diverse else slice(None)
+        scorer = chunk_scorer(model, row_scores)
+        if self._seeks_boundary and can_screen(model, request.pool, size):
+            shortlist = best_screened_rows(model, request, scorer, size, seed, diverse)
+        else:
+            shortlist = best_rows(request.pool, scorer, size, request.barred, seed, diverse)
+        picks = diverse_batch(model, request, shortlist, row_scores, seed) if diverse else ...
         return shortlist.positions[picks], shortlist.scores[picks]
 
     def _seed(self, model: Model, pool: Pool, n_barred: int = 0) -> int:
@@ -144,29 +147,7 @@ def _spread(model: Model, request: Request, seed: int) -> Ints:
         model.check_usable(X)
         return lottery(positions, seed)
 
-    scorer = partial(_rank_chunk, model, chance)
+    scorer = chunk_scorer(model, chance)
     size = max(shortlist_size(request.count), 300)
     shortlist = best_rows(request.pool, scorer, size, request.barred, seed)
-    return shortlist.positions[diverse_batch(model, request, shortlist, seed)]
-
-
-def _score_block(model: Model, row_scores: RowScores, block: Rows, first: int) -> Floats:
-    return np.concatenate(
-        [
-            row_scores(model.transform(rows), first + start + np.arange(count_rows(rows)))
-            for start, rows in tracked_chunks(block, "Scoring the pool")
-        ]
-    )
-
-
-def _rank_chunk(
-    model: Model, row_scores: RowScores, rows: Rows, positions: Ints
-) -> tuple[Floats, Callable[[Ints], Floats]]:
-    transformed = model.transform(rows)
-    scores = np.asarray(row_scores(transformed, positions), dtype=float)
-    if scores.shape != positions.shape or np.isnan(scores).any():
-        raise ValueError(
-            f"The strategy must give each row one score that is a number, but for {model.name} it "
-            "gave NaN or another shape. Check the model's own output on these rows."
-        )
-    return scores, lambda some: fingerprints(model.features(take_rows(transformed, some)))
+    return shortlist.positions[diverse_batch(model, request, shortlist, None, seed)]

@@ -47,6 +47,8 @@ class CommitteeDisagreement(Strategy):
     array([1])
     """
 
+    _seeks_boundary = True
+
     def __init__(
         self,
         measure: str = "vote_entropy",

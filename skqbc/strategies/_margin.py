@@ -37,6 +37,8 @@ class Margin(Strategy):
     array([1])
     """
 
+    _seeks_boundary = True
+
     def __init__(
         self, on: str = "proba", *, batch: str = "diverse", random_state: RandomState = None
     ) -> None:

@@ -9,10 +9,11 @@ import numpy as np
 from skqbc._utils.random import RandomState
 from skqbc._utils.rows import count_rows
 from skqbc._utils.typing import Floats, Ints, Rows
-from skqbc.strategies._base import RowScores, Strategy
+from skqbc.strategies._base import Strategy
 from skqbc.strategies._model import Model
 from skqbc.strategies._pool import Pool, lottery
 from skqbc.strategies._request import Request
+from skqbc.strategies._scoring import RowScores
 
 _POSITIONS_AT_A_TIME = 2**16
 
