@@ -12,7 +12,7 @@ from skqbc.learning._constructed import construct_queries
 from skqbc.learning._error_estimate import ErrorEstimate
 from skqbc.learning._fingerprint import PoolChangedError
 from skqbc.learning._learner import ActiveLearner
-from skqbc.learning._simulate import simulate
+from skqbc.learning._simulate import Simulation, simulate
 from skqbc.learning._stopping import StopDecision
 from skqbc.learning._store import CampaignFileError
 from skqbc.learning._stream import QueryStream, StreamQuery
@@ -29,6 +29,7 @@ __all__ = [
     "PerceptronCommitteeClassifier",
     "PoolChangedError",
     "QueryStream",
+    "Simulation",
     "StopDecision",
     "StreamQuery",
     "construct_queries",

@@ -58,6 +58,8 @@ class AMPClassifier(GaussianClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
     log_evidence_ : float
         Log probability of all the labels, in nats. Without noise, the log Gardner volume.
+    n_iter_ : int
+        Sweeps in the last solve.
     noise_ : float
         The noise level used.
     solver_ : {"amp", "ep"}
@@ -114,6 +116,7 @@ class AMPClassifier(GaussianClassifier):
         self.noise_, posterior = solved or fit_ep(
             kernel, X, labels, noise, start=previous, seed=self._seed
         )
+        self.n_iter_ = posterior.n_sweeps
         self.coef_variance_ = np.tile(posterior.coefficient_variances(), (labels.n_scores, 1))
         return posterior
 

@@ -18,7 +18,7 @@ from skqbc.inference._auto import fit_auto
 from skqbc.inference._evidence import Noise, fit_ep
 from skqbc.inference._gaussian import GaussianPosterior
 from skqbc.inference._kernels import KERNEL_NAMES, KernelChoice, fit_kernel
-from skqbc.inference._likelihood import Likelihood
+from skqbc.inference._likelihood import Likelihood, class_log_proba
 from skqbc.inference._mixture import MixturePosterior
 from skqbc.inference._posterior import leading_gap
 from skqbc.strategies import Margin, Strategy
@@ -116,6 +116,17 @@ class EPClassifier(GaussianClassifier):
         """Where a batch should be diverse, if that is not among the columns as they are."""
         return self._posterior.space if isinstance(self._posterior, MixturePosterior) else None
 
+    def _foresee(self, X: Matrix, n_candidates: int) -> tuple[Floats, Floats]:
+        """How each row's score correlates with those of the first few, and its probabilities."""
+        X, posterior = X.astype(float, copy=False), self._posterior
+        mean, variance = posterior.moments(X)
+        total = variance + posterior.likelihood.noise_variance
+        spread = np.sqrt(np.where(total > 0, total, np.inf))
+        correlations = posterior.covariance(X, n_candidates) / np.outer(
+            spread, spread[:n_candidates]
+        )
+        return correlations.clip(-1, 1), np.exp(class_log_proba(mean, total))
+
     def _screen(self) -> Callable[[Rows], Floats] | None:
         """A rough but cheap distance from the boundary, if the exact one is dear."""
         if not isinstance(self._posterior, MixturePosterior):
@@ -124,4 +135,4 @@ class EPClassifier(GaussianClassifier):
         return lambda X: leading_gap(scores(self._check_rows(X, np.float32)))
 
     def _default_strategy(self, random_state: RandomState) -> Strategy:
-        return Margin(random_state=random_state)
+        return Margin(batch="representative", random_state=random_state)

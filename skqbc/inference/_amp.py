@@ -38,7 +38,6 @@ class AMPPosterior(GaussianPosterior):
     weights: Floats
     variances: Floats
     slope: Floats
-    n_sweeps: int
 
     def mean_scores(self, X: Matrix) -> Floats:
         return self.kernel.scores(X, self.weights)
@@ -50,6 +49,10 @@ class AMPPosterior(GaussianPosterior):
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((n_draws, len(self.weights))).T
         return self.kernel.scores(X, np.sqrt(self.variances) * noise)
+
+    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+        columns = self.kernel.combine(X[:n_columns], np.eye(n_columns))
+        return self.kernel.scores(X, self.variances * columns)
 
     def coefficients(self) -> tuple[Floats, Floats]:
         return self.kernel.coefficients(self.weights)

@@ -28,6 +28,8 @@ _LOW, _USUAL, _HIGH = 0.04, 0.1, 0.4
 _TOLERANCE = 0.15
 _ROWS_TO_LEARN_RELEVANCE = 600
 _LABELS_FOR_DETAIL = 250
+# Weighing columns by the labels raises the evidence even by chance, until the labels run out.
+_FLATTERY_PER_COLUMN = 0.07
 
 
 class Proposal(NamedTuple):
@@ -75,14 +77,17 @@ def _proposals(X: Matrix, labels: Likelihood, fit_intercept: bool) -> Iterator[P
     view = Present.fit(X) if sparse.issparse(X) else Ranked.fit(X)
     rows = view(X)
     shares = class_shares(rows, labels)
-    yield Proposal("ranks", view, rows, shares, (_USUAL, _HIGH))
+    flattery = _FLATTERY_PER_COLUMN / (1 / rows.shape[0] + 1 / rows.shape[1])
+    yield Proposal("ranks", view, rows, shares, (_USUAL, _HIGH), flattery=flattery)
 
     some = spaced_rows(len(labels.codes), _ROWS_TO_LEARN_RELEVANCE)
     relevance, cost = learn_relevance(
         rows[some], replace(labels, codes=labels.codes[some]), np.sqrt(shares), float(fit_intercept)
     )
     # The prior's cost is paid twice, because the best relevance flatters itself on few labels.
-    selective = Proposal("selective", view, rows, relevance, (_USUAL,), flattery=2 * cost)
+    selective = Proposal(
+        "selective", view, rows, relevance, (_USUAL,), flattery=flattery / 2 + 2 * cost
+    )
     yield selective
     if len(labels.codes) > _LABELS_FOR_DETAIL:
         yield selective._replace(name="detailed", length=0.35, noise_levels=(_USUAL, _HIGH))

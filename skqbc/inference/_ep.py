@@ -104,6 +104,7 @@ class Solution:
     cavity_variance: Floats  # with any extra noise
     log_evidence: float
     converged: bool
+    n_sweeps: int
 
 
 def propagate(
@@ -139,7 +140,7 @@ def propagate(
         moved = np.where(fast[:, :1] > 0.1 * safe[:, :1], fast, safe)
         sites = Sites(moved[:, 0], moved[:, 1:])
     evidence = _log_evidence(sites, belief, tilt)
-    return Solution(sites, belief, cavity_variance + extra_noise, evidence, converged)
+    return Solution(sites, belief, cavity_variance + extra_noise, evidence, converged, sweep + 1)
 
 
 def _log_evidence(sites: Sites, belief: Belief, tilt: Tilt) -> float:

@@ -32,6 +32,7 @@ class GaussianPosterior(Posterior):
     cavity_mean: Floats
     cavity_variance: Floats
     converged: bool
+    n_sweeps: int
     seed: int
 
     @abstractmethod
@@ -41,6 +42,10 @@ class GaussianPosterior(Posterior):
     @abstractmethod
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         """Draws of one score about its mean, of shape (rows, draws)."""
+
+    @abstractmethod
+    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+        """Covariance of one score between every row and each of the first ``n_columns``."""
 
     def coefficient_variances(self) -> Floats:
         """Variance of each feature's coefficient, in a linear model."""
@@ -100,6 +105,7 @@ class EPPosterior(GaussianPosterior):
             cavity_mean=solution.belief.cavity_mean,
             cavity_variance=solution.cavity_variance,
             converged=solution.converged,
+            n_sweeps=solution.n_sweeps,
             seed=seed,
             sites=solution.sites,
             weights=solution.belief.weights,
@@ -124,6 +130,10 @@ class PrimalPosterior(EPPosterior):
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((n_draws, len(self.root)))
         return self.feature_map.scores(X, (noise @ self.root).T)
+
+    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+        spread = times_root(self.feature_map.features(X), self.root)
+        return spread @ spread[:n_columns].T
 
     def coefficients(self) -> tuple[Floats, Floats] | None:
         linear = self.feature_map
@@ -150,6 +160,10 @@ class DualPosterior(EPPosterior):
         cross = self.kernel(X, self.anchors)
         explained = row_norms(times_root(cross, self.root), squared=True)
         return cross @ self.weights, np.maximum(self.kernel.diagonal(X) - explained, 0)
+
+    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+        explained = times_root(self.kernel(X, self.anchors), self.root)
+        return self.kernel(X, X[:n_columns]) - explained @ explained[:n_columns].T
 
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         # Draw the part that the labelled rows' scores determine. The rest has the right variance

@@ -59,6 +59,13 @@ class MixturePosterior(GaussianPosterior):
         ]
         return np.sum(draws, axis=0)
 
+    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+        covariances = [
+            part.variance_factor * part.posterior.covariance(Z, n_columns)
+            for part, Z in self._views(X)
+        ]
+        return np.sum(covariances, axis=0)
+
     def coarse_scores(self) -> Callable[[Matrix], Floats]:
         """The heaviest part's mean scores in single precision, at a tenth of the cost of all."""
         view, posterior = (_in_single_precision(piece) for piece in self.parts[0][:2])
@@ -92,6 +99,7 @@ def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> M
         cavity_mean=sharpening * mean,
         cavity_variance=variance,
         converged=parts[0].posterior.converged,
+        n_sweeps=parts[0].posterior.n_sweeps,
         seed=seed,
         parts=tuple(part._replace(mean_factor=sharpening * part.mean_factor) for part in parts),
         weights={candidates[i][:2]: float(weights[i]) for i in kept},

@@ -16,12 +16,12 @@ from skqbc._utils.random import RandomState, draw_seed
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._batch import diverse_batch, shortlist_size
 from skqbc.strategies._model import Model
-from skqbc.strategies._pool import Pool, best_rows, lottery
+from skqbc.strategies._pool import Pool, lottery
 from skqbc.strategies._request import Request
-from skqbc.strategies._scoring import RowScores, chunk_scorer, score_block
-from skqbc.strategies._screen import best_screened_rows, can_screen
+from skqbc.strategies._scoring import RowScores, best_scored_rows, best_screened_rows, score_block
 
 _ROWS_TO_FIT_TRANSFORMERS = 20_000
+_CANDIDATES_WHEN_BLIND = 300
 
 
 class Strategy(BaseEstimator, ABC):
@@ -32,9 +32,11 @@ class Strategy(BaseEstimator, ABC):
 
     Parameters
     ----------
-    batch : {"diverse", "top"}, default="diverse"
+    batch : {"diverse", "representative", "top"}, default="diverse"
         ``"diverse"`` takes the best row, then high-scoring rows that are unlike it, each other
-        and the labelled rows. ``"top"`` takes the best scores.
+        and the labelled rows. ``"representative"`` judges even the first by how much of the
+        doubtful pool it stands for, which saves labels also when rows are asked one by one; it
+        returns these gains in place of the scores. ``"top"`` takes the best scores.
     random_state : int, Generator or RandomState, optional
         Breaks ties, and spreads the first picks when there are no labels.
 
@@ -116,19 +118,19 @@ class Strategy(BaseEstimator, ABC):
         return np.concatenate(pool.map_blocks(partial(score_block, model, row_scores)))
 
     def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
-        diverse = check_choice("batch", self.batch, ("diverse", "top")) == "diverse"
+        batch = check_choice("batch", self.batch, ("diverse", "representative", "top"))
         seed = self._seed(model, request.pool, len(request.barred))
         if not model.is_informed:
             return _spread(model, request, seed), np.zeros(request.count)
-        diverse = diverse and request.count + len(request.pending) > 1
-        size = shortlist_size(request.count) if diverse else request.count
-        scorer = chunk_scorer(model, row_scores)
-        if self._seeks_boundary and can_screen(model, request.pool, size):
-            shortlist = best_screened_rows(model, request, scorer, size, seed, diverse)
-        else:
-            shortlist = best_rows(request.pool, scorer, size, request.barred, seed, diverse)
-        picks = diverse_batch(model, request, shortlist, row_scores, seed) if diverse else ...
-        return shortlist.positions[picks], shortlist.scores[picks]
+        keep_best = batch == "diverse" and not len(request.pending)
+        top = batch == "top" or (keep_best and request.count == 1)
+        size = request.count if top else shortlist_size(request.count)
+        find = best_screened_rows if self._seeks_boundary else best_scored_rows
+        shortlist = find(model, request, row_scores, size, seed, distinct=not top)
+        if top:
+            return shortlist.positions, shortlist.scores
+        picks, gains = diverse_batch(model, request, shortlist, row_scores, seed, keep_best)
+        return shortlist.positions[picks], shortlist.scores[picks] if batch == "diverse" else gains
 
     def _seed(self, model: Model, pool: Pool, n_barred: int = 0) -> int:
         # A fixed seed alone would favour the same positions in every round of a loop.
@@ -147,7 +149,7 @@ def _spread(model: Model, request: Request, seed: int) -> Ints:
         model.check_usable(X)
         return lottery(positions, seed)
 
-    scorer = chunk_scorer(model, chance)
-    size = max(shortlist_size(request.count), 300)
-    shortlist = best_rows(request.pool, scorer, size, request.barred, seed)
-    return shortlist.positions[diverse_batch(model, request, shortlist, None, seed)]
+    size = max(shortlist_size(request.count), _CANDIDATES_WHEN_BLIND)
+    shortlist = best_scored_rows(model, request, chance, size, seed, distinct=True)
+    batch = diverse_batch(model, request, shortlist, None, seed, keep_best=False)
+    return shortlist.positions[batch.picks]

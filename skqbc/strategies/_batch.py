@@ -3,31 +3,43 @@
 *Candidates* are the best-scoring rows, and *targets* a random sample that stands for the pool. A
 target is covered as far as it resembles a labelled or chosen row. Each pick is the candidate that
 adds most cover, with targets weighed by their scores. So picks avoid each other and the labelled
-rows, prefer crowded regions to outliers, and reach classes that have not been seen.
+rows, prefer crowded regions to outliers, and reach classes that have not been seen. A model that
+knows how its scores covary also says how much each pick would tell about the targets' labels.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from skqbc._utils.progress import track
-from skqbc._utils.rows import map_chunks, stack_rows, take_rows
+from skqbc._utils.rows import count_rows, map_chunks, stack_rows, take_rows
 from skqbc._utils.typing import Floats, Ints, Matrix, Rows
 from skqbc.inference._kernels import squared_distances
 from skqbc.inference._views import Rescaled
+from skqbc.strategies._lookahead import LookAhead
 from skqbc.strategies._model import Model
 from skqbc.strategies._pool import Ranking
 from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores
 
 _TARGETS = 500
+# Candidates are targets too, so that picks still differ once the sample is covered.
+_CANDIDATE_WEIGHT = 0.01
 # A large batch is chosen in rounds, each from its own share of the candidates, in linear time.
-_PICKS_PER_ROUND = 50
+_PICKS_PER_ROUND = 25
+
+
+class Batch(NamedTuple):
+    picks: Ints  # places in the shortlist
+    gains: Floats
 
 
 def shortlist_size(count: int) -> int:
-    return max(20 * min(count, 20), 8 * count)
+    return max(100, 8 * count)
 
 
 def diverse_batch(
@@ -36,68 +48,82 @@ def diverse_batch(
     shortlist: Ranking,
     score: RowScores | None,
     seed: int,
-) -> Ints:
-    """Return which rows of the shortlist to label, in order. Without ``score`` all rows tie."""
+    keep_best: bool,
+) -> Batch:
+    """Choose from the shortlist, in order. Without ``score`` all rows are equally in doubt."""
     # Copies of other rows come last in the shortlist, and are used only when nothing else is left.
-    n_distinct = len(np.unique(shortlist.fingerprints))
-    if n_distinct <= request.count:
-        return np.arange(request.count)
+    n_candidates = len(np.unique(shortlist.fingerprints))
+    if n_candidates <= request.count:
+        return Batch(np.arange(request.count), np.zeros(request.count))
     sample = request.pool.sample(_TARGETS, seed, request.barred)
-    positions = np.concatenate([shortlist.positions[:n_distinct], sample, request.pending])
+    positions = np.concatenate([shortlist.positions[:n_candidates], sample, request.pending])
     rows = model.transform(request.pool.take(positions))
-    targets = n_distinct + np.arange(len(sample))
-    n_scored = n_distinct + len(sample)
-
-    doubt = np.ones(n_scored)
+    targets = n_candidates + np.arange(len(sample))
+    doubt = np.ones(n_candidates + len(sample))
     if score is not None:
-        doubt = _doubt(
-            np.append(shortlist.scores[:n_distinct], score(take_rows(rows, targets), sample))
-        )
-    # A candidate is a target too, but stands only for itself.
-    weights = doubt.copy()
-    weights[targets] *= (request.pool.n_rows - len(request.barred)) / len(sample)
+        scores = [shortlist.scores[:n_candidates], score(take_rows(rows, targets), sample)]
+        doubt = _doubt(np.concatenate(scores))
+    scene = _Scene(model, model.features(rows), doubt, targets)
 
-    points, known = _points(model, rows, n_scored)
-    length = np.sqrt(squared_distances(points[targets], points[targets[:50]]).mean()) or 1.0
-    keep_best = score is not None and not len(request.pending)
     n_rounds = -(-request.count // _PICKS_PER_ROUND)
-    picks = []
+    picks: list[tuple[int, float]] = []
     for turn in track(range(n_rounds), "Choosing a batch", n_rounds):
-        candidates = np.arange(turn, n_distinct, n_rounds)
-        watched = np.append(candidates, targets)
-        chosen = _greedy_cover(
-            _likeness(points[candidates], points[watched], length),
-            _cover(points[watched], known, length),
-            weights[watched],
-            appeal=doubt[candidates],
-            count=len(range(turn, request.count, n_rounds)),
-            keep_best=keep_best and turn == 0,
-        )
-        picks.append(candidates[chosen])
-        known = stack_rows(known, points[picks[-1]])
-    return np.concatenate(picks)
+        candidates = np.arange(turn, n_candidates, n_rounds)
+        count = len(range(turn, request.count, n_rounds))
+        picks += list(scene.pick(candidates, count, keep_best and turn == 0))
+    places, gains = map(np.array, zip(*picks, strict=True))
+    # What a row adds only falls as the batch grows; rounds see different candidates.
+    return Batch(places, np.minimum.accumulate(gains))
 
 
-def _points(model: Model, rows: Rows, n_unknown: int) -> tuple[Matrix, Matrix]:
-    """Place the rows in the model's space; also return the pending and labelled ones there."""
-    features, labelled = model.features(rows), model.known_features()
-    own_space = getattr(model.classifier, "_space", None) if model.is_informed else None
-    place = own_space or Rescaled.fit(features)
-    points = place(features)
-    known = points[n_unknown:]
-    return points, known if labelled is None else stack_rows(known, place(labelled))
+class _Scene:
+    """The candidates, the targets and then the pending rows, and what is known around them."""
 
+    def __init__(self, model: Model, features: Matrix, doubt: Floats, targets: Ints) -> None:
+        self._features, self._doubt, self._targets = features, doubt, targets
+        classifier = model.classifier if model.is_informed else None
+        self._foresee = getattr(classifier, "_foresee", None)
+        place = getattr(classifier, "_space", None) or Rescaled.fit(features[targets])
+        self._points = place(features)
+        self._known = self._points[len(doubt) :]
+        if (labelled := model.known_features()) is not None:
+            self._known = stack_rows(self._known, place(labelled))
+        sample = self._points[targets]
+        self._length = float(np.sqrt(squared_distances(sample, sample[:50]).mean())) or 1.0
 
-def _greedy_cover(
-    likeness: Floats, covered: Floats, weights: Floats, appeal: Floats, count: int, keep_best: bool
-) -> list[int]:
-    chosen: list[int] = []
-    for _ in range(count):
-        gains = appeal * (np.maximum(likeness - covered, 0) @ weights)
-        gains[chosen] = -1
-        chosen.append(0 if keep_best and not chosen else int(gains.argmax()))
-        covered = np.maximum(covered, likeness[chosen[-1]])
-    return chosen
+    def pick(self, candidates: Ints, count: int, keep_best: bool) -> Iterator[tuple[int, float]]:
+        watched = np.append(candidates, self._targets)
+        weights = np.where(watched < self._targets[0], _CANDIDATE_WEIGHT, 1.0)
+        points = self._points[watched]
+        likeness = self._likeness(squared_distances(points[: len(candidates)], points))
+        covered = self._cover(points)
+        ahead = None
+        if self._foresee is not None:
+            ahead = LookAhead(*self._foresee(self._features[watched], len(candidates)), weights)
+
+        chosen: list[int] = []
+        for _ in range(count):
+            cover = np.maximum(likeness - covered, 0) @ (weights * self._doubt[watched])
+            gains = self._doubt[candidates] * (ahead.gains() * np.sqrt(cover) if ahead else cover)
+            gains[chosen] = -1
+            chosen.append(pick := 0 if keep_best and not chosen else int(gains.argmax()))
+            yield int(candidates[pick]), float(gains[pick])
+            covered = np.maximum(covered, likeness[pick])
+            if ahead:
+                ahead.expect_label(pick)
+        self._known = stack_rows(self._known, points[chosen])
+
+    def _cover(self, points: Matrix) -> Floats:
+        if not count_rows(self._known):
+            return np.zeros(count_rows(points))
+
+        def nearest(known: Rows) -> Floats:
+            return squared_distances(known, points).min(axis=0, keepdims=True)
+
+        return self._likeness(map_chunks(nearest, self._known).min(axis=0))
+
+    def _likeness(self, squares: Floats) -> Floats:
+        return np.exp(-np.sqrt(squares) / self._length)
 
 
 def _doubt(scores: Floats) -> Floats:
@@ -105,14 +131,3 @@ def _doubt(scores: Floats) -> Floats:
     if scores.min() >= 0 and 0 < scores.max() < np.inf:
         return np.maximum(scores / scores.max(), 1e-12)
     return (rankdata(scores) / len(scores)) ** 2
-
-
-def _likeness(rows: Matrix, others: Matrix, length: float) -> Floats:
-    return np.exp(-np.sqrt(squared_distances(rows, others)) / length)
-
-
-def _cover(rows: Matrix, known: Matrix, length: float) -> Floats:
-    if not known.shape[0]:
-        return np.zeros(rows.shape[0])
-    nearest = map_chunks(lambda some: squared_distances(some, rows).min(axis=0)[None], known)
-    return np.exp(-np.sqrt(nearest.min(axis=0)) / length)
