@@ -49,13 +49,14 @@ def covers(campaign: Campaign, y: np.ndarray) -> float:
 
 
 def many_audits(wrong: np.ndarray, guess: float, rng: np.random.Generator) -> pd.Series:
-    """Average over audits of one model. An audit matters only through its number of errors."""
+    """Average over audits of one model. Only an audit's count of errors and its coin matter."""
     left, rows = len(wrong) - AUDITED, []
     sample = AuditSample(np.arange(AUDITED), n_unanswered=0, n_unsampled=left, n_taken=0)
-    draws = rng.hypergeometric(wrong.sum(), (~wrong).sum(), AUDITED, DRAWS)
-    counts, repeats = np.unique(draws, return_counts=True)
-    for k in counts.tolist():
-        truth, error = (wrong.sum() - k) / left, audited_error(sample, k, left, guess, CONFIDENCE)
+    counts = rng.hypergeometric(wrong.sum(), (~wrong).sum(), AUDITED, DRAWS)
+    audits, repeats = np.unique([counts, rng.integers(2, size=DRAWS)], axis=1, return_counts=True)
+    for k, coin in audits.T.tolist():
+        truth = (wrong.sum() - k) / left
+        error = audited_error(sample, k, left, guess, CONFIDENCE, coin)
         rows.append(
             {
                 "covers": error.low <= truth <= error.high,

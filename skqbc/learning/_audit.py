@@ -10,7 +10,7 @@ import numpy as np
 from skqbc._utils.typing import Ints
 from skqbc.learning._ledger import Ledger, Status
 
-_AUDIT_STREAM = 1
+_AUDIT_STREAM, _COIN_STREAM = 1, 2
 
 
 class AuditSample(NamedTuple):
@@ -33,6 +33,11 @@ def draw_audit(ledger: Ledger, n: int) -> Ints:
     rng = np.random.default_rng([ledger.seed, _AUDIT_STREAM, ledger.n_rounds])
     fresh = rng.choice(candidates, min(n - len(owed), len(candidates)), replace=False)
     return np.concatenate([owed, fresh])
+
+
+def toss_coin(ledger: Ledger) -> int:
+    """Return the interval's coin, which is independent of the draws and is never tossed again."""
+    return int(np.random.default_rng([ledger.seed, _COIN_STREAM]).integers(2))
 
 
 def pick_around_audit(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skqbc._utils.typing import Ints
-from skqbc.learning._audit import AuditSample, find_sample
+from skqbc.learning._audit import AuditSample, find_sample, toss_coin
 from skqbc.learning._calibration import expected_error
 from skqbc.learning._interval import error_bounds, posterior_rate, prior_interval
 from skqbc.learning._ledger import Ledger, Status
@@ -88,7 +88,7 @@ def estimate_error(ledger: Ledger, model: PoolModel, confidence: float) -> Error
     unlabelled[ledger.live_audit_rows()] = True
     guess = model_error(model, np.flatnonzero(unlabelled))
     n_wrong = int(np.sum(model.predictions[sample.answered] != ledger.labels(sample.answered)))
-    return audited_error(sample, n_wrong, n_unlabelled, guess, confidence)
+    return audited_error(sample, n_wrong, n_unlabelled, guess, confidence, toss_coin(ledger))
 
 
 def model_error(model: PoolModel, rows: Ints) -> float:
@@ -98,7 +98,7 @@ def model_error(model: PoolModel, rows: Ints) -> float:
 
 
 def audited_error(
-    sample: AuditSample, n_wrong: int, n_unlabelled: int, guess: float, confidence: float
+    sample: AuditSample, n_wrong: int, n_unlabelled: int, guess: float, confidence: float, coin: int
 ) -> ErrorEstimate:
     """Bound the errors in the sample's frame, and assume the worst of all it says nothing about."""
     n_answered = len(sample.answered)
@@ -106,8 +106,8 @@ def audited_error(
     size = n_sampled + sample.n_unsampled + sample.n_taken
     least, greatest = error_bounds(n_sampled, size, guess, confidence)
     inside = sample.n_unsampled + sample.n_unanswered
-    fewest = max(int(least[n_wrong]) - n_wrong - sample.n_taken, 0)
-    most = min(int(greatest[n_wrong + sample.n_unanswered]) - n_wrong, inside)
+    fewest = max(int(least[coin, n_wrong]) - n_wrong - sample.n_taken, 0)
+    most = min(int(greatest[coin, n_wrong + sample.n_unanswered]) - n_wrong, inside)
     low = min(fewest, most) / n_unlabelled
     high = (most + n_unlabelled - inside) / n_unlabelled
     estimate = min(max(posterior_rate(n_wrong, n_answered, guess), low), high)

@@ -5,6 +5,10 @@ so k is hypergeometric. For each E we accept a range of k that has at least the 
 probability; the interval spans the E that accept the k observed. Any such ranges give the stated
 coverage. We take the range that is least likely under the prior, which makes the interval short
 when the prior is right (Pratt, 1963), and cannot harm its coverage when the prior is wrong.
+
+Whole counts make coarse ranges, which overshoot the stated probability. So a fair coin splits each
+count into a lower and an upper half, and the ranges are made of these *outcomes*. Coverage stays
+exact. A sample with no error, or nothing else, is never split.
 """
 
 from __future__ import annotations
@@ -20,8 +24,8 @@ from scipy.stats import t as student
 from skqbc._utils.typing import Floats, Ints
 
 # The prior on the log-odds of an error is Student's t around the guess. Its heavy tails let the
-# sample overrule a model that is confidently wrong.
-_PRIOR_SCALE = 0.4
+# sample overrule a model that is confidently wrong. The scale is how far real guesses stray.
+_PRIOR_SCALE = 0.65
 _PRIOR_DEGREES = 4
 _SMALLEST_GUESS = 0.002
 _LOG_ODDS = np.linspace(-12, 12, 961)
@@ -44,13 +48,14 @@ def posterior_rate(k: int, n: int, guess: float) -> float:
 
 @lru_cache(maxsize=64)
 def error_bounds(n: int, size: int, guess: float, confidence: float) -> tuple[Ints, Ints]:
-    """Return the least and the greatest E in the interval, for each k from 0 to ``n``."""
+    """Return the least and the greatest E in the interval, each indexed by ``[coin, k]``."""
     k = np.arange(n + 1)
     first, last = _cells(size)
-    predictive = binom.pmf(k[:, None], n, expit(_LOG_ODDS)) @ _prior(guess)
+    predictive = _split(binom.pmf(k[:, None], n, expit(_LOG_ODDS)) @ _prior(guess))
     starts, ends = _cheapest_ranges(_range_ends(n, size, first, last, confidence), predictive)
-    least = first[np.searchsorted(ends, k).clip(max=len(first) - 1)]
-    greatest = last[(np.searchsorted(starts, k, side="right") - 1).clip(min=0)]
+    outcomes = np.clip([2 * k - 1, 2 * k], 0, 2 * n - 1)
+    least = first[np.searchsorted(ends, outcomes).clip(max=len(first) - 1)]
+    greatest = last[(np.searchsorted(starts, outcomes, side="right") - 1).clip(min=0)]
     # At low confidence the ranges could leave out the sample's own rate.
     return np.minimum(least, k * size // n), np.maximum(greatest, -(-k * size // n))
 
@@ -67,13 +72,13 @@ def _cells(size: int) -> tuple[Ints, Ints]:
 def _range_ends(
     n: int, size: int, first: Ints, last: Ints, confidence: float
 ) -> Iterator[tuple[int, Ints]]:
-    """Yield each cell's width, and where a range must end if it starts at k = 0, 1, ..."""
+    """Yield each cell's width, and where a range must end if it starts at outcome 0, 1, ..."""
     for fewest, most in zip(first.tolist(), last.tolist(), strict=True):
         # k grows with E, so these two tails bound those of every E in the cell.
-        up_to = _hypergeometric_cdf(n, size, most)
-        below = up_to if fewest == most else _hypergeometric_cdf(n, size, fewest)
+        up_to = _outcome_cdf(n, size, most)
+        below = up_to if fewest == most else _outcome_cdf(n, size, fewest)
         ends = up_to.searchsorted(np.append(0.0, below[:-1]) + confidence)
-        yield most - fewest + 1, ends[ends <= n]
+        yield most - fewest + 1, ends[ends < len(up_to)]
 
 
 def _cheapest_ranges(cells: Iterator[tuple[int, Ints]], predictive: Floats) -> tuple[Ints, Ints]:
@@ -99,7 +104,7 @@ def _cheapest_ranges(cells: Iterator[tuple[int, Ints]], predictive: Floats) -> t
     return ranges[:, 0], ranges[:, 1]
 
 
-def _hypergeometric_cdf(n: int, size: int, errors: int) -> Floats:
+def _outcome_cdf(n: int, size: int, errors: int) -> Floats:
     # By the ratio of neighbouring terms, since scipy's hypergeom is slow on large pools.
     fewest, most = max(0, n - size + errors), min(n, errors)
     k = np.arange(fewest, most, dtype=float)
@@ -107,8 +112,15 @@ def _hypergeometric_cdf(n: int, size: int, errors: int) -> Floats:
     log_weights = np.append(0.0, np.log(ratios).cumsum())
     weights = np.zeros(n + 1)
     weights[fewest : most + 1] = np.exp(log_weights - log_weights.max())
-    cumulative = weights.cumsum()
+    cumulative = _split(weights).cumsum()
     return cumulative / cumulative[-1]
+
+
+def _split(by_count: Floats) -> Floats:
+    """Turn the probabilities of counts into those of outcomes."""
+    halves = np.repeat(by_count / 2, 2)[1:-1]
+    halves[0], halves[-1] = by_count[0], by_count[-1]
+    return halves
 
 
 def _prior(guess: float) -> Floats:

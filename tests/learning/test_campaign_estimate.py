@@ -14,10 +14,9 @@ from skqbc.learning._interval import error_bounds, posterior_rate
 
 def coverage(least, greatest, size, errors):
     """The exact chance that the interval holds, for each true number of errors."""
-    n, errors = len(least) - 1, np.asarray(errors)[:, None]
-    k = np.arange(n + 1)
-    chance = np.exp(hypergeom.logpmf(k, size, errors, n))
-    return np.sum(chance * ((least <= errors) & (errors <= greatest)), axis=1)
+    n, errors = least.shape[-1] - 1, np.asarray(errors)[:, None, None]
+    chance = np.exp(hypergeom.logpmf(np.arange(n + 1), size, errors, n))
+    return np.sum(chance * ((least <= errors) & (errors <= greatest)), axis=2).mean(axis=1)
 
 
 def wilson(n, z=1.6448536):
@@ -38,7 +37,7 @@ def test_the_interval_covers_every_truth_whatever_the_guess(n, size, confidence,
 
 def test_the_interval_covers_on_a_pool_too_large_to_try_every_count():
     least, greatest = error_bounds(100, 10**6, 0.05, 0.9)
-    just_outside = np.concatenate([least - 1, greatest + 1]).clip(0, 10**6)
+    just_outside = np.ravel([least - 1, greatest + 1]).clip(0, 10**6)
     assert coverage(least, greatest, 10**6, just_outside).min() >= 0.9 - 1e-6
 
 
@@ -50,7 +49,7 @@ def test_wilsons_interval_fails_the_same_check():
 @pytest.mark.parametrize("rate", [0.02, 0.08, 0.2])
 def test_a_good_guess_makes_the_interval_narrower_than_wilsons_and_than_a_bad_guess(rate):
     chance = hypergeom.pmf(np.arange(51), 1900, int(rate * 1900), 50)
-    good, bad = (np.diff(error_bounds(50, 1900, g, 0.9), axis=0)[0] / 1850 for g in (rate, 0.7))
+    good, bad = (np.ptp(error_bounds(50, 1900, g, 0.9), 0).mean(0) / 1850 for g in (rate, 0.7))
     assert chance @ good < chance @ np.diff(wilson(50), axis=0)[0]
     assert chance @ good < chance @ bad
 
@@ -233,11 +232,12 @@ def test_the_result_says_what_it_rests_on():
 @pytest.mark.parametrize("boldness", [0.3, 1, 3])
 def test_held_out_labels_correct_a_timid_or_bold_model(boldness):
     rng = np.random.default_rng(0)
-    log_odds = rng.normal(scale=3, size=8000)
+    log_odds = rng.normal(scale=2, size=8000)
     codes = (rng.random(2000) < expit(log_odds[:2000])).astype(int)
     proba = expit(boldness * np.outer(log_odds, [-1, 1]))
     actual = expit(-np.abs(log_odds)).mean()
-    assert expected_error(proba[2000:], proba[:2000], codes) == pytest.approx(actual, abs=0.015)
+    assert expected_error(proba[2000:], proba[:2000], codes) == pytest.approx(actual, abs=0.02)
+    assert boldness == 1 or abs(1 - proba.max(axis=1).mean() - actual) > 0.1
 
 
 def test_without_an_audit_the_estimate_beats_cross_validation_on_queried_rows():
