@@ -68,14 +68,16 @@ def check_rows_for(classifier: Any, X: Rows) -> None:
     if not _tags_tell_all(classifier):
         return
     # A wrapper passes the rows on, and its own tags understate what its parts accept.
-    settings = classifier.get_params(deep=False)
+    settings = vars(classifier)
     parts = [settings.get("estimator"), *dict(settings.get("estimators", ())).values()]
     if parts := [part for part in parts if hasattr(part, "fit")]:
         for part in parts:
             check_rows_for(part, X)
         return
-    accepts = get_tags(classifier).input_tags
-    if accepts.string or accepts.categorical or (accepts.allow_nan and hasattr(X, "columns")):
+    accepts = (tags := get_tags(classifier)).input_tags
+    if tags.no_validation or accepts.string or accepts.categorical:
+        return
+    if accepts.allow_nan and hasattr(X, "columns"):  # it may read categories from a table
         return
     try:
         check_array(
@@ -113,7 +115,6 @@ def _tags_tell_all(model: Any) -> bool:
         type(model).__module__.partition(".")[0] in ("sklearn", "skqbc")
         and not isinstance(model, Pipeline)
         and not hasattr(model, "teach")
-        and not get_tags(model).no_validation
     )
 
 

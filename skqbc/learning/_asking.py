@@ -36,9 +36,8 @@ def ask(
         strategy, arguments = RandomSampling(batch="diverse", random_state=seed), {}
     request = Request.of(X_pool, 1 if n_instances is None else n_instances, exclude, pending)
     if isinstance(strategy, Strategy):
-        positions, scores = strategy(
-            learner, request.pool, request.count, exclude=exclude, pending=pending, **arguments
-        )
+        arguments |= {"exclude": request.barred, "pending": request.pending}
+        positions, scores = strategy(learner, request.pool, request.count, **arguments)
     else:
         if n_instances is not None:
             arguments |= _count_argument(strategy, request.count)

@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
+from skqbc._utils.rows import row_chunks
 from skqbc._utils.typing import Floats, Rows
 from skqbc.inference._posterior import leading_gap
 from skqbc.strategies._base import Strategy
 from skqbc.strategies._members import voters_proba
 from skqbc.strategies._model import Model
+
+_CELLS_IN_CACHE = 2**16
 
 
 class Margin(Strategy):
@@ -64,6 +68,8 @@ def closeness(proba: Floats) -> Floats:
 def raw_scores(classifier: Any, X: Rows) -> Floats:
     if getattr(classifier, "decision_function_shape", None) == "ovo":
         raise ValueError('Margin needs one score per class. Set decision_function_shape="ovr".')
+    if (scores := _linear_scores(classifier, X)) is not None:
+        return scores
     for method in ("latent_scores", "decision_function"):
         if hasattr(classifier, method):
             return getattr(classifier, method)(X)
@@ -71,3 +77,20 @@ def raw_scores(classifier: Any, X: Rows) -> Floats:
         f"{type(classifier).__name__} has no decision_function, so it has no raw scores. "
         'Use Margin(on="proba") with a classifier that has predict_proba.'
     )
+
+
+def _linear_scores(classifier: Any, X: Rows) -> Floats | None:
+    """Score plain numbers in one read. None leaves any other rows to the classifier's checks."""
+    is_plain = (type(X) in (np.ndarray, np.memmap) or sparse.issparse(X)) and X.dtype.kind == "f"
+    is_linear = hasattr(classifier, "latent_scores") and hasattr(classifier, "coef_")
+    if not (is_plain and is_linear) or hasattr(classifier, "feature_names_in_"):
+        return None
+    weights = classifier.coef_.T
+    if X.shape[1:] != weights.shape[:1]:
+        return None
+    # Single precision is widened for the product. In small blocks that copy stays in the cache.
+    size = X.shape[0] if sparse.issparse(X) else max(1, _CELLS_IN_CACHE // X.shape[1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        blocks = row_chunks(X if sparse.issparse(X) else np.asarray(X), size)
+        scores = np.concatenate([rows @ weights for _, rows in blocks]) + classifier.intercept_
+    return scores if np.isfinite(scores).all() else None

@@ -95,17 +95,6 @@ class Ranking(NamedTuple):
             order = order[np.argsort(is_copy, kind="stable")]
         return self._make(column[order[:count]] for column in self)
 
-    def is_full(self, count: int, distinct: bool) -> bool:
-        return len(np.unique(self.fingerprints) if distinct else self.positions) >= count
-
-    def beaten_by(self, positions: Ints, scores: Floats, seed: int) -> Bools:
-        """Which other rows could take the place of the last."""
-        last = self.scores[-1]
-        beats = scores > last
-        tied = np.flatnonzero(_are_close(scores, last))
-        beats[tied] |= lottery(positions[tied], seed) < lottery(self.positions[-1:], seed)
-        return beats
-
     def _levelled_scores(self) -> Floats:
         order = np.lexsort((-self.scores, self.fingerprints))
         scores, copies = self.scores[order], np.diff(self.fingerprints[order]) == 0
@@ -150,30 +139,59 @@ def _direction(width: int) -> Floats:
     return lottery(np.arange(width), seed=1) + 0.5
 
 
+class _Leaders:
+    """The best rows so far. Entrants are ranked in bulk, since that costs about as much as one."""
+
+    def __init__(self, count: int, seed: int, distinct: bool) -> None:
+        self._count, self._seed, self._distinct = count, seed, distinct
+        self._parts = [Ranking(np.empty(0, int), np.empty(0), np.empty(0))]
+        self._n_unranked, self._is_full = 0, False
+
+    def could_take(self, positions: Ints, scores: Floats) -> Bools:
+        """Which rows might displace the last leader."""
+        if not self._is_full:
+            return np.ones(len(scores), bool)
+        last = self._parts[0]
+        beats = scores > last.scores[-1]
+        if (tied := np.flatnonzero(_are_close(scores, last.scores[-1]))).size:
+            luck = lottery(np.append(positions[tied], last.positions[-1]), self._seed)
+            beats[tied] |= luck[:-1] < luck[-1]
+        return beats
+
+    def add(self, entrants: Ranking) -> None:
+        self._parts.append(entrants)
+        self._n_unranked += len(entrants.positions)
+        if 2 * self._n_unranked >= self._count:
+            self.ranked()
+
+    def ranked(self) -> Ranking:
+        if not self._n_unranked:
+            return self._parts[0]
+        best = _joined(self._parts).best(self._count, self._seed, self._distinct)
+        kinds = np.unique(best.fingerprints) if self._distinct else best.positions
+        self._parts, self._n_unranked, self._is_full = [best], 0, len(kinds) >= self._count
+        return best
+
+
 def _best_in_block(
     scorer: Scorer, count: int, barred: Ints, seed: int, distinct: bool, block: Rows, first: int
 ) -> Ranking:
-    kept = Ranking(np.empty(0, int), np.empty(0), np.empty(0))
-
-    def contenders(some: Ints) -> Ints:
-        if not len(some) or not kept.is_full(count, distinct):
-            return some
-        return some[kept.beaten_by(positions[some], scores[some], seed)]
-
+    leaders = _Leaders(count, seed, distinct)
     for start, rows in tracked_chunks(block, "Scoring the pool"):
         positions = first + start + np.arange(count_rows(rows))
         scores, fingerprints_of = scorer(rows, positions)
+        contends = leaders.could_take(positions, scores)
         low, high = np.searchsorted(barred, [positions[0], positions[-1] + 1])
-        waiting = contenders(np.delete(np.arange(len(scores)), barred[low:high] - positions[0]))
+        contends[barred[low:high] - positions[0]] = False
+        waiting = np.flatnonzero(contends)
         waiting = waiting[np.argsort(-scores[waiting])]
         # Fingerprints cost more than scores, so go down the chunk only as far as needed.
-        size = 2 * count
+        size = count
         while len(waiting):
-            batch = waiting[:size]
-            entrants = Ranking(positions[batch], scores[batch], fingerprints_of(batch))
-            kept = _joined([kept, entrants]).best(count, seed, distinct)
-            waiting, size = contenders(waiting[size:]), 4 * size
-    return kept
+            batch, waiting, size = waiting[:size], waiting[size:], 4 * size
+            leaders.add(Ranking(positions[batch], scores[batch], fingerprints_of(batch)))
+            waiting = waiting[leaders.could_take(positions[waiting], scores[waiting])]
+    return leaders.ranked()
 
 
 def _are_close(scores: Floats, others: Floats) -> Bools:

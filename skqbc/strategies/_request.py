@@ -23,14 +23,14 @@ class Request:
     @classmethod
     def of(cls, X_pool: Rows, n_instances: int, exclude: ArrayLike, pending: ArrayLike) -> Request:
         pool, count = Pool.of(X_pool), check_count("n_instances", n_instances)
-        pending = check_positions("pending", pending, pool.n_rows)
-        barred = np.union1d(check_positions("exclude", exclude, pool.n_rows), pending)
+        pending = _sorted_set(check_positions("pending", pending, pool.n_rows))
+        barred = _sorted_set(np.append(check_positions("exclude", exclude, pool.n_rows), pending))
         if count > (available := pool.n_rows - len(barred)):
             raise ValueError(
                 f"n_instances={count} is more than the {available} rows that the pool has to "
                 "offer. Ask for fewer rows, or pass a larger pool."
             )
-        return cls(pool, count, barred, np.unique(pending))
+        return cls(pool, count, barred, pending)
 
 
 def check_positions(name: str, positions: ArrayLike, n_rows: int) -> Ints:
@@ -43,3 +43,7 @@ def check_positions(name: str, positions: ArrayLike, n_rows: int) -> Ints:
             "Turn a mask into positions with numpy.flatnonzero."
         )
     return checked.astype(int)
+
+
+def _sorted_set(positions: Ints) -> Ints:
+    return positions if (positions[1:] > positions[:-1]).all() else np.unique(positions)

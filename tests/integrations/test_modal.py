@@ -227,7 +227,7 @@ def test_active_regression(Learner):
 
 @pytest.mark.parametrize("strategy", [avg_score, SVM_binary_minimum])
 def test_several_labels_per_row(Learner, strategy):
-    tags = (X > X.mean(axis=0)).astype(int)
+    tags = (X.mean(axis=0) < X).astype(int)
     learner = Learner(OneVsRestClassifier(LogisticRegression()), strategy, X[::5], tags[::5])
     positions, rows = learner.query(X)
     learner.teach(rows, tags[positions])

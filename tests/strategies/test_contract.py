@@ -93,11 +93,11 @@ def test_diverse_batch_is_distinct_rows_led_by_the_best(ask, model, n):
 
 def test_copies_of_a_row_are_not_picked_together(ask, model):
     pool, y = np.tile(POOL, (10, 1)), np.tile(Y_POOL, 10)
-    for state in (model, linear()):
-        assert len(set(ask(state, pool, 10, y=y)[0] % 100)) == 10
+    for state, batch in ((model, "diverse"), (model, "representative"), (linear(), "diverse")):
+        assert len(set(ask(state, pool, 10, y=y, batch=batch)[0] % 100)) == 10
 
 
-@pytest.mark.parametrize("batch", ["top", "diverse"])
+@pytest.mark.parametrize("batch", ["top", "diverse", "representative"])
 def test_excluded_and_pending_rows_are_not_picked(ask, model, batch):
     for state in (model, linear()):
         positions, _ = ask(state, POOL, 6, batch=batch, exclude=range(90), pending={91, 93, 95, 97})
@@ -112,15 +112,19 @@ def test_every_container_gives_the_same_picks(ask, model, tmp_path):
         np.asfortranarray(POOL),
         np.load(tmp_path / "pool.npy", mmap_mode="r"),
         pd.DataFrame(POOL, index=np.arange(100)[::-1]),
-        sparse.csr_array(POOL),
-        sparse.coo_matrix(POOL),
     ]
     expected = ask(model, POOL, 4)[0]
     for pool in containers:
         np.testing.assert_array_equal(ask(model, pool, 4)[0], expected, type(pool).__name__)
+    # Sparse columns are not rescaled for diversity, so there only the scores must agree.
+    for pool in (sparse.csr_array(POOL), sparse.coo_matrix(POOL)):
+        np.testing.assert_allclose(ask.scores(model, pool), ask.scores(model, POOL), atol=1e-12)
+        assert ask(model, pool, 4)[0][0] == expected[0]
 
 
-@pytest.mark.parametrize(("batch", "n"), [("top", 1), ("top", 7), ("diverse", 4)])
+@pytest.mark.parametrize(
+    ("batch", "n"), [("top", 1), ("top", 7), ("diverse", 4), ("representative", 2)]
+)
 def test_chunk_size_changes_nothing_even_among_copies(ask, model, batch, n, monkeypatch):
     pool, y = np.tile(POOL[:41], (3, 1)), np.tile(Y_POOL[:41], 3)
     expected = ask(model, pool, n, y=y, batch=batch)[0]
@@ -207,15 +211,16 @@ def test_bad_requests_are_named(ask, model, fitted):
 
 
 @pytest.mark.parametrize("n_labels", [0, 1, 20])
-def test_bad_rows_are_refused(n_labels):
+@pytest.mark.parametrize("strategy", [Margin(), Margin("score")], ids=repr)
+def test_bad_rows_are_refused(n_labels, strategy):
     model = linear().fit(X[:n_labels], Y[:n_labels]) if n_labels else linear()
     for bad, message in ((np.nan, "NaN"), (np.inf, "infinity")):
         pool = POOL.copy()
         pool[77, 1] = bad
         with pytest.raises(ValueError, match=message):
-            Margin()(model, pool)
-    with pytest.raises(ValueError, match="string|text"):
-        Margin()(model, [["a"] * 5])
+            strategy(model, pool)
+    with pytest.raises(ValueError, match=r"string|text"):
+        strategy(model, [["a"] * 5])
     if n_labels:
         with pytest.raises(ValueError, match="features"):
-            Margin()(model, POOL[:, :4])
+            strategy(model, POOL[:, :4])

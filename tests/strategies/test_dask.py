@@ -117,7 +117,7 @@ def test_partitions_are_scored_by_both_workers_and_stay_there(client):
 def test_a_bad_row_is_reported_and_the_learner_goes_on():
     learner = ActiveLearner(linear(), None, X[:20], Y[:20])
     with pytest.raises(ValueError, match="NaN"):
-        learner.query(da.from_array(np.where(X == X[77, 0], np.nan, X), 200))
+        learner.query(da.from_array(np.where(X[77, 0] == X, np.nan, X), 200))
     assert_same_query(learner, da.from_array(X, 200), X, 1)
 
 

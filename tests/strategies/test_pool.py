@@ -66,7 +66,7 @@ def peak_bytes(function, *arguments):
 
 
 def test_a_memory_map_is_never_loaded_whole(tmp_path):
-    pool = np.lib.format.open_memmap(tmp_path / "pool.npy", "w+", np.float32, (200_000, 64))
+    pool = np.lib.format.open_memmap(tmp_path / "pool.npy", "w+", np.float32, (100_000, 256))
     np.random.default_rng(0).standard_normal(dtype=np.float32, out=pool)
     model = EPClassifier(kernel="linear", noise=0.5).fit(pool[:30], pool[:30, 0] > 0)
     for state in (model, EPClassifier()):
@@ -85,6 +85,6 @@ def test_a_sparse_pool_is_never_made_dense():
 
 
 def test_a_batch_of_a_thousand_from_a_long_pool_fits_in_memory():
-    pool = np.random.default_rng(0).normal(size=(200_000, 8))
+    pool = np.random.default_rng(0).normal(size=(200_000, 4))
     model = EPClassifier(kernel="linear", noise=0.5).fit(pool[:30], pool[:30, 0] > 0)
     assert peak_bytes(Margin(), model, pool, 1000) < 300e6

@@ -47,6 +47,17 @@ def test_margin_on_score_is_the_papers_rule():
     np.testing.assert_allclose(Margin("score").scores(model, X), -np.abs(X @ model.coef_[0]))
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "make", [AMPClassifier, GibbsCommitteeClassifier, PerceptronCommitteeClassifier]
+)
+def test_margin_on_score_loses_no_precision_on_single_precision_rows(make, wrap):
+    model = make(random_state=0).fit(X[::9], Y[::9])
+    pool = wrap(np.tile(X, (2, 1)).astype(np.float32))
+    raw = np.sort(model.latent_scores(pool))
+    np.testing.assert_allclose(Margin("score").scores(model, pool), raw[:, -2] - raw[:, -1], 1e-10)
+
+
 def test_margin_still_ranks_rows_whose_probability_rounds_to_one():
     model = LogisticRegression().fit([[-1], [1]], [0, 1])
     assert Margin()(model, [[-900], [-300], [-600]])[0] == [1]
@@ -75,7 +86,7 @@ def test_label_informed_alamp_is_the_surprise_of_the_label():
 
 def test_label_informed_alamp_goes_for_an_unseen_class():
     model = EPClassifier(kernel="linear").fit(X[:100:10], Y[:100:10])
-    assert (Y[LabelInformedALAMP()(model, X, 3, y_pool=Y)[0]] == 2).all()
+    assert (Y[LabelInformedALAMP(batch="top")(model, X, 3, y_pool=Y)[0]] == 2).all()
 
 
 @pytest.mark.parametrize(
