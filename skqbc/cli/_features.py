@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
@@ -30,8 +29,7 @@ _TOPIC_SAMPLE_WORDS = 300_000
 class TableFeatures(TransformerMixin, BaseEstimator):
     """Encode each column according to its kind, without labels and without randomness.
 
-    Numbers, dates and categories become standardised columns, and text becomes topics. A table
-    that is all text also keeps the TF-IDF weight of each word, which makes the result sparse.
+    Numbers, dates and categories become standardised columns, and text becomes topics.
     """
 
     def __init__(self, kinds: dict[str, str]) -> None:
@@ -41,13 +39,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: pd.DataFrame, y: object = None) -> Matrix:
+    def fit_transform(self, X: pd.DataFrame, y: object = None) -> Floats:
         self.texts_ = {name: _TextEncoder(self.kinds[name]) for name in self._named(TEXT, NAMES)}
         self.table_ = self._table_encoder() if len(self.texts_) < len(self.kinds) else None
         counts = [encoder.fit(X[name]) for name, encoder in self.texts_.items()]
         return self._join(counts, None if self.table_ is None else self.table_.fit_transform(X))
 
-    def transform(self, X: pd.DataFrame) -> Matrix:
+    def transform(self, X: pd.DataFrame) -> Floats:
         counts = [encoder.words.transform(X[name]) for name, encoder in self.texts_.items()]
         return self._join(counts, None if self.table_ is None else self.table_.transform(X))
 
@@ -73,13 +71,10 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             StandardScaler(),
         )
 
-    def _join(self, counts: list[Matrix], table: Floats | None) -> Matrix:
-        texts = list(zip(self.texts_.values(), counts, strict=True))
-        topics = [encoder.topics(words) for encoder, words in texts]
-        if table is not None:
-            return np.hstack([table, *(np.sqrt(_COLUMNS_PER_TEXT) * block for block in topics)])
-        weights = [encoder.word_weights(words) for encoder, words in texts]
-        return sparse.hstack([*map(sparse.csr_matrix, topics), *weights], format="csr")
+    def _join(self, counts: list[Matrix], table: Floats | None) -> Floats:
+        texts = zip(self.texts_.values(), counts, strict=True)
+        topics = [np.sqrt(_COLUMNS_PER_TEXT) * encoder.topics(words) for encoder, words in texts]
+        return np.hstack(topics if table is None else [table, *topics])
 
 
 class _TailTamer(TransformerMixin, BaseEstimator):
@@ -100,10 +95,10 @@ class _TailTamer(TransformerMixin, BaseEstimator):
 
 
 class _TextEncoder:
-    """Words, and topics: the leading singular directions of runs of characters.
+    """Topics: the leading singular directions of the TF-IDF weights of runs of characters.
 
-    Topics come from the whole pool, so a label teaches something about texts that share no word
-    with it. Words let a rare one decide the class.
+    They come from the whole pool, so a label teaches something about texts that share no word
+    with it.
     """
 
     def __init__(self, kind: str) -> None:
@@ -113,8 +108,6 @@ class _TextEncoder:
         """Return the counts of words and punctuation marks in ``texts``."""
         self.words = CountVectorizer(token_pattern=r"\w+|[^\w\s]", max_features=_MAX_WORDS)
         counts = self.words.fit_transform(texts)
-        self.shared = np.flatnonzero(counts.getnnz(axis=0) >= min(2, counts.getnnz(axis=0).max()))
-        self.word_idf = TfidfTransformer(sublinear_tf=True).fit(counts[:, self.shared])
 
         # Splitting each distinct word once is far quicker than splitting every text.
         splitter = CountVectorizer(analyzer="char_wb", ngram_range=self.run_lengths)
@@ -127,9 +120,6 @@ class _TextEncoder:
         weights = self.run_idf.fit_transform(sample @ self.runs)
         self.directions = randomized_svd(weights, _N_TOPICS, n_iter=3, random_state=0)[2].T
         return counts
-
-    def word_weights(self, counts: Matrix) -> Matrix:
-        return self.word_idf.transform(counts[:, self.shared])
 
     def topics(self, counts: Matrix) -> Floats:
         def project(rows: Matrix) -> Floats:

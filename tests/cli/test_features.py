@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from skqbc.cli._columns import make_pool
@@ -88,9 +87,8 @@ def test_an_empty_cell_differs_from_the_value_that_fills_it():
     assert features[1, 1] != features[3, 1]
 
 
-def test_text_alone_stays_sparse_and_is_learnt_from_two_labels():
+def test_text_is_learnt_from_two_labels():
     features = features_of(message=COLUMNS["message"])
-    assert sparse.issparse(features)
     labelled = [SUBJECT.argmin(), SUBJECT.argmax()]
     model = LogisticRegression().fit(features[labelled], [0, 1])
     assert model.score(features, SUBJECT) > 0.9
@@ -101,6 +99,6 @@ def test_text_alone_stays_sparse_and_is_learnt_from_two_labels():
     [["a b c", "d e f", ""], ["?", "!"], ["荷物が遅い", "返金してください", "荷物が壊れた"]],
 )
 def test_tiny_and_unspaced_texts_have_features(texts):
-    features = features_of(text=texts).toarray()
+    features = features_of(text=texts)
     assert np.isfinite(features).all()
     assert not np.allclose(features[0], features[1])
