@@ -109,7 +109,7 @@ def simulate(
         int | None, Option("--n-labels", "-n", min=1, help="Labels per run; 100 unless given.")
     ] = None,
     batch_size: Annotated[
-        int | None, Option(min=1, help="Labels per step; else a twentieth of all.")
+        int | None, Option(min=1, help="Labels per step; else a tenth of all.")
     ] = None,
     n_repeats: Annotated[int, Option(min=1, help="Random splits to average over.")] = 8,
     n_jobs: Annotated[int, Option(help="Runs at a time; -1 is one per core.")] = -1,

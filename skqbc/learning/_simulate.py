@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DEFAULT_LABELS = 100
-_DEFAULT_STEPS = 20
+_DEFAULT_STEPS = 10
 _MAX_TEST_ROWS = 1000
 _RESAMPLES = 400
 
@@ -147,7 +147,7 @@ def simulate(
     n_labels : int, optional
         Where each run stops. By default 100, or the whole pool if that is smaller.
     batch_size : int, optional
-        Labels per step. By default a twentieth of ``n_labels``.
+        Labels per step. By default a tenth of ``n_labels``.
     n_repeats : int, default=8
         The number of random splits.
     max_pool_size : int or None, default=5000
