@@ -72,13 +72,16 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Present:
-    """`Ranked` for sparse rows: the sign of each column that a labelled row uses."""
+    """`Ranked` for sparse rows: the sign of each column that two or more labelled rows use.
+
+    A word that one row alone has would only serve to learn that row by heart.
+    """
 
     columns: Ints
 
     @classmethod
     def fit(cls, X: Matrix) -> Present:
-        return cls(np.unique(np.append(X.indices, 0)))
+        return cls(np.union1d(np.flatnonzero(np.bincount(X.indices) > 1), [0]))
 
     def __call__(self, X: Matrix) -> Matrix:
         return sparse.csr_matrix(X[:, self.columns]).sign()
