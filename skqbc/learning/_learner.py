@@ -358,7 +358,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):
 
     def _per_row(self, function: Callable[[Rows], Any], X: Rows, example: Any) -> NDArray[Any]:
         """Apply ``function`` in chunks. ``example`` is like its result for one row."""
-        if np.ndim(self._training.y) == 2:  # may give a list, with one array per label
+        if getattr(self.y_training, "ndim", 1) == 2:  # may give a list, with one array per label
             return function(X)
         if is_dask(X):
             return map_rows(partial(map_chunks, function), X, np.asarray(example))

@@ -93,7 +93,8 @@ class Ranking(NamedTuple):
             is_copy = np.ones(len(order), bool)
             is_copy[np.unique(self.fingerprints[order], return_index=True)[1]] = False
             order = order[np.argsort(is_copy, kind="stable")]
-        return self._make(column[order[:count]] for column in self)
+        kept = order[:count]
+        return Ranking(self.positions[kept], self.scores[kept], self.fingerprints[kept])
 
     def _levelled_scores(self) -> Floats:
         order = np.lexsort((-self.scores, self.fingerprints))
