@@ -68,5 +68,5 @@ def score_whitener(covariance: Floats) -> Floats:
 def require_consistent(X: Matrix, labels: Likelihood) -> None:
     """Raise `EmptyVersionSpaceError` if equal rows differ in label: no kernel can fit those."""
     _, first, group = np.unique(fingerprints(X), return_index=True, return_inverse=True)
-    for row in np.flatnonzero(labels.codes != labels.codes[first[group]]):
-        raise EmptyVersionSpaceError([first[group[row]], row])
+    if len(clashes := np.flatnonzero(labels.codes != labels.codes[first[group]])):
+        raise EmptyVersionSpaceError([int(first[group[clashes[0]]]), int(clashes[0])])

@@ -125,5 +125,6 @@ class Billiard:
                 self.duration *= 1.5
             else:
                 break
-        n_events = self.events_per_move + dimension / 4 + 4
-        self.moves_per_call = moves_per_call(n_events * (len(self.walls) + dimension + 100))
+        # Starting a flight costs about as much as a quarter of d bounces.
+        n_passes = self.events_per_move + dimension / 4 + 4
+        self.moves_per_call = moves_per_call(n_passes * (len(self.walls) + dimension + 100))

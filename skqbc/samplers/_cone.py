@@ -90,8 +90,8 @@ def build_cone(constraints: Floats, sites: Floats | None = None) -> Cone:
     factor = fit.factor * max(1.0, nearest_wall / _USUAL_NEAREST_WALL)
 
     # Motion along the centre changes no direction, so that axis is made short.
-    centre, located = unit(fit.mean), fit.mean @ fit.mean
-    squeeze = min(located / (located + np.vdot(factor, factor)), 1 - 0.5 / len(centre))
+    centre, located = unit(fit.mean), float(fit.mean @ fit.mean)
+    squeeze = min(located / (located + float(np.vdot(factor, factor))), 1 - 0.5 / len(centre))
     axes, widths, _ = np.linalg.svd(factor - squeeze * np.outer(centre, centre @ factor))
     return Cone(rows, span, centre, axes, np.maximum(widths, 1e-30), all_sites)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from numba.extending import register_jitable
 
 from skqbc._utils.compiled import _OPTIONS, Kernel
@@ -14,4 +12,4 @@ def inner(function: Kernel) -> Kernel:
 
     The counts are atomic, so threads that share an array would wait for each other.
     """
-    return cast(Kernel, register_jitable(_nrt=False, **_OPTIONS)(function))
+    return register_jitable(_nrt=False, **_OPTIONS)(function)

@@ -204,7 +204,7 @@ def _fly(table: Table, ball: Ball, time_left: float, budget: float, max_events: 
 
         wall = position_of(most_urgent, urgencies)
         kick = rates[wall] + rates[wall]
-        to_wall = 1.0 / np.int32(most_urgent).view(np.float32)
+        to_wall = float(1.0 / np.int32(most_urgent).view(np.float32))
         elapsed = min(to_wall, time_left)
         step, cost = np.float32(elapsed), elapsed * (slope + 0.5 * curve * elapsed)
         if cost > budget:

@@ -34,6 +34,7 @@ class LatentWalk:
         n_rows = len(codes)
         n_padded = whole_registers(n_rows)
         self.root, self.codes = root, codes
+        self.unit = float(root.diagonal().max())  # keeps gaps within single precision's range
         self.n_scores = 1 if n_classes == 2 else n_classes
         self.rivals = (codes + np.arange(1, n_classes)[:, None]) % n_classes
         self.gap_shape = (n_classes - 1, n_padded)
@@ -51,12 +52,12 @@ class LatentWalk:
     @property
     def start(self) -> Floats:
         gaps = np.zeros(self.gap_shape, np.float32)
-        gaps[:, : len(self.codes)] = 2 * self.root.diagonal()
+        gaps[:, : len(self.codes)] = 2 * self.root.diagonal() / self.unit
         return gaps.ravel()
 
     def enter(self, points: Floats) -> Floats:
         rows = np.arange(len(self.codes))
-        scores = points.reshape(len(points), self.n_scores, len(rows))
+        scores = points.reshape(len(points), self.n_scores, len(rows)) / self.unit
         gaps = np.zeros((len(points), *self.gap_shape), np.float32)
         if self.n_scores == 1:
             gaps[:, :, : len(rows)] = scores * (2 * self.codes - 1)
@@ -68,7 +69,8 @@ class LatentWalk:
     def leave(self, states: Floats) -> Floats:
         """Return scores that sum to zero over the classes, since no label can see their sum."""
         rows = np.arange(len(self.codes))
-        gaps = states.reshape(len(states), *self.gap_shape)[:, :, : len(rows)]
+        gaps = states.reshape(len(states), *self.gap_shape)[:, :, : len(rows)].astype(float)
+        gaps *= self.unit
         if self.n_scores == 1:
             return gaps[:, 0] * (2.0 * self.codes - 1)
         scores = np.zeros((len(states), self.n_scores, len(rows)))
@@ -167,7 +169,7 @@ def _fly(
         step = np.float32(1.0) / np.int32(most_urgent).view(np.float32)
         if step >= time_left:
             return time_left
-        time_left -= step
+        time_left -= float(step)
         row = position_of(most_urgent, urgencies[slot])
         winner, loser, kick = codes[row], rivals[slot, row], -rates[slot, row]
     return np.nan

@@ -19,7 +19,8 @@ class Perceptron:
         # Sparse rows are centred through their products with the centre, to keep them sparse.
         overlaps, constant = np.zeros(X.shape[0]), 0.0
         if sparse.issparse(X) and kernel.centre is not None:
-            overlaps, constant = X @ kernel.centre, kernel.centre @ kernel.centre + kernel.bias**2
+            overlaps = X @ kernel.centre
+            constant = float(kernel.centre @ kernel.centre + kernel.bias**2)
         rows = X if sparse.issparse(X) else sparse.csr_array(kernel.features(X))
         lengths = np.sqrt(kernel.diagonal(X))
         steps = np.divide(1, lengths, np.zeros(len(lengths)), where=lengths > 0)
@@ -30,7 +31,7 @@ class Perceptron:
             rows.indices.astype(np.uint32),
             rows.indptr.astype(np.uint64),
             overlaps,
-            float(constant),
+            constant,
             steps,
             codes.astype(np.int64),
         )

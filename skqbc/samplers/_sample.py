@@ -95,17 +95,21 @@ def sample_version_space(
     rows = check_constraints(constraints)
     n_samples = check_count("n_samples", n_samples)
     method = check_choice("method", method, METHODS)
-    if start is not None:
-        start = check_array(start, dtype=np.float64, ensure_min_samples=0, input_name="start")
-        if start.shape[1] != rows.shape[1]:
-            raise ValueError(
-                f"start has {start.shape[1]} columns, but constraints has {rows.shape[1]}. "
-                "Pass earlier draws from the same space."
-            )
+    earlier = None if start is None else _check_start(start, rows.shape[1])
     flights = 1 if start is None else MOVES_AFTER_A_LABEL
     n_steps = count_steps(n_steps, method, flights)
     rng, n_threads = as_generator(random_state), count_threads(n_jobs)
-    return sample_cone(rows, n_samples, method, n_steps, rng, n_threads, start)[0]
+    return sample_cone(rows, n_samples, method, n_steps, rng, n_threads, earlier)[0]
+
+
+def _check_start(start: ArrayLike, n_features: int) -> Floats:
+    earlier = check_array(start, dtype=np.float64, ensure_min_samples=0, input_name="start")
+    if earlier.shape[1] != n_features:
+        raise ValueError(
+            f"start has {earlier.shape[1]} columns, but constraints has {n_features}. "
+            "Pass earlier draws from the same space."
+        )
+    return earlier
 
 
 def count_steps(n_steps: object, method: str, flights: int) -> int:

@@ -74,12 +74,13 @@ class SmoothWalk:
     def _beyond_gaussian(self, state: Floats) -> tuple[float, Floats]:
         """Return the energy and the force that N(0, I) does not account for."""
         energy, force = self._energy(self.mode + self.axes @ (self.widths * state))
-        return energy - state @ state / 2, force @ self.axes * self.widths + state
+        return energy - float(state @ state) / 2, force @ self.axes * self.widths + state
 
     def _energy(self, weights: Floats) -> tuple[float, Floats]:
         """Return minus the log posterior, and minus its gradient."""
         log_likelihood, slopes = self._tilt(self._scores(weights))
-        return weights @ weights / 2 - log_likelihood, (self.features.T @ slopes).ravel() - weights
+        energy = float(weights @ weights) / 2 - log_likelihood
+        return energy, (self.features.T @ slopes).ravel() - weights
 
     def _scores(self, weights: Floats) -> Floats:
         return self.features @ weights.reshape(self.features.shape[1], -1)

@@ -73,7 +73,7 @@ def fit_whitening(rows: Floats, sites: Floats, *, damping: float, max_sweeps: in
 
 def _rescaled(sites: Floats, mean: Floats, factor: Floats) -> Floats:
     """Restore E|w|² = d, which holds in any cone. Otherwise thin cones collapse to the origin."""
-    located, spread = mean @ mean, np.vdot(factor, factor)
+    located, spread = float(mean @ mean), float(np.vdot(factor, factor))
     # The radius keeps a variance of about a half. While it does, nothing has collapsed.
     scale = min(1.0, (located + spread) / len(mean)) if spread < _COLLAPSED else 1.0
     return sites * [[scale], [np.sqrt(scale)]]

@@ -52,6 +52,16 @@ def test_members_are_in_the_units_of_x_and_make_up_the_predictions(noise):
     )
 
 
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize("scale", [2.0**-200, 2.0**200])
+def test_the_units_of_x_do_not_matter(noise, scale):
+    X, y = taught(20, 3)
+    plain, scaled = (
+        committee(noise=noise).fit(rows, y).predict_proba(rows) for rows in (X, scale * X)
+    )
+    np.testing.assert_allclose(scaled, plain, atol=1e-6)
+
+
 def test_only_linear_binary_committees_have_members():
     X, y = load_iris(return_X_y=True)
     model = committee().fit(X[:100], y[:100])
