@@ -206,7 +206,7 @@ def _fly(table: Table, ball: Ball, time_left: float, budget: float, max_events: 
         kick = rates[wall] + rates[wall]
         to_wall = float(1.0 / np.int32(most_urgent).view(np.float32))
         elapsed = min(to_wall, time_left)
-        step, cost = np.float32(elapsed), elapsed * (slope + 0.5 * curve * elapsed)
+        step, cost = np.float32(elapsed), float(elapsed * (slope + 0.5 * curve * elapsed))
         if cost > budget:
             root = np.sqrt(slope * slope + 2 * curve * budget)
             elapsed = 2 * budget / (root + slope) if slope > 0 else (root - slope) / curve
