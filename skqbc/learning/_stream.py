@@ -160,18 +160,13 @@ class QueryStream:
         Returns
         -------
         {"budget", "patience", "end"}
-            Why it stopped. After the first two, a further call carries on from there.
+            Why it stopped. After the first two, a call with a larger limit carries on.
         """
         if not callable(oracle):
             raise ValueError(f"oracle must be a function from a row to its label, got {oracle!r}.")
         budget = np.inf if n_labels is None else check_count("n_labels", n_labels, minimum=0)
-
-        def queries() -> Iterator[StreamQuery]:
-            while len(self._positions) < budget and (query := self.ask(patience)):
-                yield query
-
         # No progress bar here: the oracle may be a person at the same terminal.
-        for query in queries():
+        while len(self._positions) < budget and (query := self.ask(patience)):
             if (label := oracle(query.row)) is None:
                 self.skip()
             else:

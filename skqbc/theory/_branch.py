@@ -54,7 +54,8 @@ class Branch:
     def __iter__(self) -> Iterator[Point]:
         for index in range(_MAX_STEPS):
             if index == len(self._points):
-                self._points.append(self._advance())
+                # Branches are cached, so another thread may be finding the same point.
+                self._points[index : index + 1] = [self._advance(self._points[:index])]
             yield self._points[index]
         raise self._failure(self._points[-1].beta)
 
@@ -74,27 +75,27 @@ class Branch:
         scale = max(abs(drop), 1e-3)
         return self._solve(guess, lambda point: condition(point) / scale, after.fineness)
 
-    def _advance(self) -> Point:
-        recent = np.array([point.position for point in self._points[-3:]])
+    def _advance(self, known: list[Point]) -> Point:
+        recent = np.array([point.position for point in known[-3:]])
         if len(recent) == 1:
-            return self._step(recent[0], recent[0] + [0, 0, 0, 0, 0.03 * self.direction])
+            return self._step(known[0], recent[0] + [0, 0, 0, 0, 0.03 * self.direction])
         lengths = np.linalg.norm(np.diff(recent, axis=0), axis=1)
         path = polyfit(np.cumsum([0, *lengths]) - lengths.sum(), recent, deg=len(lengths))
         step = min(2.5 * lengths[-1], _LONGEST_STEP)
         while step > _SHORTEST_STEP:
             try:
                 guess = np.asarray(polyval(step, path))
-                return self._step(recent[-1], guess, leeway=max(0.3 * step, 0.03))
+                return self._step(known[-1], guess, leeway=max(0.3 * step, 0.03))
             except ConvergenceError:
                 step /= 2
-        raise self._failure(self._points[-1].beta)
+        raise self._failure(known[-1].beta)
 
-    def _step(self, here: Floats, guess: Floats, leeway: float = np.inf) -> Point:
-        heading = (guess - here) / np.linalg.norm(guess - here)
+    def _step(self, here: Point, guess: Floats, leeway: float = np.inf) -> Point:
+        heading = (guess - here.position) / np.linalg.norm(guess - here.position)
         point = self._solve(
             guess,
             lambda point: float(heading @ (point.position - guess)),
-            self._points[-1].fineness,
+            here.fineness,
         )
         # A large correction may have jumped to another part of the curve.
         if np.linalg.norm(point.position - guess) > leeway:

@@ -139,7 +139,7 @@ def free_entropy(alpha: ArrayLike, beta: ArrayLike, phi: ArrayLike) -> LargeDevi
 
 
 def minimal_volume(alpha: ArrayLike, n: ArrayLike) -> LargeDeviation:
-    """Describe the most informative subsets of size ``n``, which no strategy can improve on.
+    """Describe the subsets of size ``n`` with the least volume, which no strategy can beat.
 
     β is lowered until the subsets run out (``complexity`` is 0), or to −100. In the second case
     the true minimum is lower by at most ``complexity / 100``. Check ``stable``: these are
