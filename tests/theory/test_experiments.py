@@ -21,12 +21,18 @@ def test_committee_learning_follows_the_replica_curve():
         alpha, "committee", n_features=50, n_runs=6, random_state=0
     )
     error, curve = runs.gibbs_error.mean(axis=0), theory.learning_curve(alpha, "committee")
-    assert_allclose(error, curve.gibbs_error, rtol=0.15)
-    late = alpha >= 2
-    assert -np.polyfit(alpha[late], np.log(error[late]), 1)[0] == pytest.approx(0.523, rel=0.1)
-    assert error[-1] < 0.5 * theory.learning_curve(5).gibbs_error
-    assert deviations(runs.information_gain.mean(axis=1), curve.information_gain.mean()) < 4
-    assert (runs.rows_screened * runs.gibbs_error).mean() == pytest.approx(1, abs=0.35)
+    # Tolerances are four standard errors. One run's error varies by 16%, its decay rate by 0.05,
+    # one query's entropy by 0.18, and its wait by as much as its mean. examples/papers/checks.py
+    # has runs enough for closer limits.
+    per_run, per_query = 4 / np.sqrt(6), 4 / np.sqrt(runs.rows_screened.size)
+    assert_allclose(error, curve.gibbs_error, rtol=0.16 * per_run)
+    assert (error / curve.gibbs_error).mean() == pytest.approx(1, abs=0.15)
+    assert error[-1] < 0.6 * theory.learning_curve(5).gibbs_error
+    slopes = [np.polyfit(alpha[2:], np.log(e[2:]), 1)[0] for e in (error, curve.gibbs_error)]
+    assert slopes[0] == pytest.approx(slopes[1], abs=0.05 * per_run)
+    gain = curve.information_gain.mean()
+    assert runs.information_gain.mean() == pytest.approx(gain, abs=0.18 * per_query)
+    assert (runs.rows_screened * runs.gibbs_error).mean() == pytest.approx(1, abs=per_query)
 
 
 @pytest.mark.parametrize("rule", ["committee", "kinzel_rujan"])
