@@ -39,6 +39,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
     fit_intercept: bool
     classes: ArrayLike | None
     random_state: RandomState
+    _settings: str
 
     @abstractmethod
     def _infer(self, X: Matrix, labels: Likelihood, previous: Any) -> Posterior:

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from skqbc._utils.compiled import compiled
 from skqbc._utils.typing import Floats, Ints
-from skqbc.inference._likelihood import probit_site
+from skqbc.inference._probit import probit_site
 
 # ln Φ is the whole cost, so it is expanded about the nearest point of a table (error below 1e-7).
 _LOWEST, _HIGHEST, _PER_UNIT = -40.0, 7.0, 64

@@ -71,7 +71,9 @@ class KernelProblem:
 
     def search(self) -> tuple[float, EPPosterior]:
         """Return the noise level that the evidence favours, and a rough fit at it."""
-        return search_noise(lambda noise, near: self.solve(noise, near and near.sites, _ROUGH))
+        return search_noise(
+            lambda noise, near: self.solve(noise, near.sites if near else None, _ROUGH)
+        )
 
 
 def fit_ep(

@@ -95,7 +95,7 @@ class CallableKernel:
     offset: float = 0.0
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
-        result = self.function(X, Y)
+        result: Matrix = self.function(X, Y)
         gram = np.asarray(result.toarray() if sparse.issparse(result) else result, dtype=float)
         if gram.shape != (X.shape[0], Y.shape[0]) or not np.isfinite(gram).all():
             raise ValueError(

@@ -11,31 +11,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr, erfcx, log_ndtr
+from scipy.special import entr, log_ndtr
 
 from skqbc._utils.typing import Floats, Ints
+from skqbc.inference._probit import probit_site, with_flips
 
-_FAR_TAIL = -100.0
 # A hard label on a score that is known exactly would otherwise divide by zero.
 _SMALLEST_VARIANCE = 1e-200
-
-
-def probit_site(u: Floats, flip_rate: float = 0.0) -> tuple[Floats, Floats, Floats]:
-    """Return ln Z and its first two derivatives in u, the second with its sign turned.
-
-    Z = ρ + (1 − 2ρ) Φ(u) is the probability of a label whose standardised margin is u.
-    """
-    u = np.asarray(u, dtype=float)
-    log_z = log_ndtr(u)
-    ratio = np.sqrt(2 / np.pi) / erfcx(-u / np.sqrt(2))
-    # ratio + u cancels in the far tail, where the series is exact to rounding.
-    inverse_square = np.square(1 / np.minimum(u, _FAR_TAIL))
-    series = 1 - inverse_square + 6 * inverse_square**2
-    curvature = np.where(u < _FAR_TAIL, series, ratio * (ratio + u))
-    if flip_rate == 0:
-        return log_z, ratio, curvature
-    log_z, unflipped = _with_flips(log_z, flip_rate, n_classes=2)
-    return log_z, unflipped * ratio, unflipped * (curvature - (1 - unflipped) * ratio**2)
 
 
 def class_log_proba(mean: Floats, variance: Floats | float, flip_rate: float = 0.0) -> Floats:
@@ -47,15 +29,7 @@ def class_log_proba(mean: Floats, variance: Floats | float, flip_rate: float = 0
         from skqbc.inference._argmax import argmax_log_proba
 
         log_proba = argmax_log_proba(u)
-    return _with_flips(log_proba, flip_rate, log_proba.shape[1])[0] if flip_rate else log_proba
-
-
-def _with_flips(log_z: Floats, flip_rate: float, n_classes: int) -> tuple[Floats, Floats]:
-    """Mix in labels changed at random; also return the share of Z that is not due to them."""
-    floor = flip_rate / (n_classes - 1)
-    log_unflipped = np.log1p(-n_classes * floor) + log_z
-    mixed = np.logaddexp(np.log(floor), log_unflipped)
-    return mixed, np.exp(log_unflipped - mixed)
+    return with_flips(log_proba, flip_rate, log_proba.shape[1])[0] if flip_rate else log_proba
 
 
 class Tilt(NamedTuple):
@@ -101,7 +75,7 @@ class Likelihood:
 
         log_z, slope = argmax_site(u, self.codes)
         if self.flip_rate:
-            log_z, unflipped = _with_flips(log_z, self.flip_rate, self.n_classes)
+            log_z, unflipped = with_flips(log_z, self.flip_rate, self.n_classes)
             slope = unflipped[:, None] * slope
         # All classes share one curvature, and so one covariance: the mean over the directions that
         # a label can see. As Z ignores the scale of the scores, their sum follows from the slope.

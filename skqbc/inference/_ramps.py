@@ -12,7 +12,8 @@ def sum_ramps(X: Floats, knots: Floats, slopes: Floats) -> Floats:
     """Start at 0 below the first knot, and rise with ``slopes[k]`` from knot k to the next."""
     result = np.zeros(X.shape, knots.dtype)
     # Copies, so that read-only or strided arrays do not each compile a version of their own.
-    _add_ramps(*(np.array(part, knots.dtype, order="C") for part in (X, knots, slopes)), result)
+    X, knots, slopes = (np.array(part, result.dtype, order="C") for part in (X, knots, slopes))
+    _add_ramps(X, knots, slopes, result)
     return result
 
 

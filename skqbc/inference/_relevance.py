@@ -58,7 +58,7 @@ def class_shares(X: Matrix, labels: Likelihood) -> Floats:
     counts = members.sum(axis=0)
     contrasts = (members - counts / len(members)) / np.sqrt(np.maximum(counts, 1) * len(members))
     between, total = np.sum((X.T @ contrasts) ** 2, axis=1), _column_variances(X)
-    chance = max(1, np.count_nonzero(counts) - 1) / len(members)
+    chance = max(1, int(np.count_nonzero(counts)) - 1) / len(members)
     return between / np.where(total > 0, total, np.inf) + chance / 2
 
 

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats
-from skqbc.inference._likelihood import probit_site
+from skqbc.inference._probit import probit_site
 
 _MEAN_TOLERANCE = 0.1  # in standard deviations
 _LOG_VARIANCE_TOLERANCE = 0.3

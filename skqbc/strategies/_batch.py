@@ -59,7 +59,7 @@ def diverse_batch(
     positions = np.concatenate([shortlist.positions[:n_candidates], sample, request.pending])
     rows = model.transform(request.pool.take(positions))
     targets = n_candidates + np.arange(len(sample))
-    doubt = np.ones(n_candidates + len(sample))
+    doubt: Floats = np.ones(n_candidates + len(sample))
     if score is not None:
         scores = [shortlist.scores[:n_candidates], score(take_rows(rows, targets), sample)]
         doubt = _doubt(np.concatenate(scores))
@@ -99,7 +99,8 @@ class _Scene:
         covered = self._cover(points)
         ahead = None
         if self._foresee is not None:
-            ahead = LookAhead(*self._foresee(self._features[watched], len(candidates)), weights)
+            correlations, proba = self._foresee(self._features[watched], len(candidates))
+            ahead = LookAhead(correlations, proba, weights)
 
         chosen: list[int] = []
         for _ in range(count):

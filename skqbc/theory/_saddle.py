@@ -22,7 +22,7 @@ from scipy.optimize import brentq
 from scipy.special import entr, expit, logit, ndtr
 
 from skqbc._utils.typing import Floats
-from skqbc.inference._likelihood import probit_site
+from skqbc.inference._probit import probit_site
 from skqbc.theory._checks import ConvergenceError
 
 # Averages over ζ are smooth and costly; p is cheap, and nearly a step when |β| is large.

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import entr
 
 from skqbc._utils.typing import Floats
-from skqbc.inference._likelihood import probit_site
+from skqbc.inference._probit import probit_site
 from skqbc.theory._checks import ConvergenceError, check_loads, check_noise
 from skqbc.theory._curves import LearningCurve, curve_at_depth, prior_term
 
