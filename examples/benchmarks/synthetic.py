@@ -15,7 +15,9 @@ Table = tuple[np.ndarray, np.ndarray]
 
 def linear(rng: np.random.Generator) -> Table:
     """A logistic teacher on 30 correlated features: logistic regression's home ground."""
-    X = rng.standard_normal((N_ROWS, 30)) + rng.standard_normal((N_ROWS, 4)) @ rng.standard_normal((4, 30))
+    X = rng.standard_normal((N_ROWS, 30)) + rng.standard_normal((N_ROWS, 4)) @ rng.standard_normal(
+        (4, 30)
+    )
     score = X @ rng.standard_normal(30)
     return X, 10 * score / score.std() + rng.logistic(size=N_ROWS) > 0
 
