@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from skqbc._utils.progress import track
-from skqbc._utils.typing import Ints, Rows
+from skqbc._utils.typing import Ints, Matrix, Rows
 
 CHUNK_ROWS = 4096
 _CHUNK_CELLS = 2**21
@@ -42,6 +42,15 @@ def as_rows(X: Rows) -> Rows:
         f"Expected rows as an array, DataFrame, sparse matrix or list, got {type(X).__name__}. "
         "Put a single row or text in a list."
     )
+
+
+def with_single_entries(X: Matrix) -> Matrix:
+    """Add up a CSR matrix's repeated entries, which would each be squared on their own."""
+    if not sparse.issparse(X) or X.has_canonical_format:
+        return X
+    summed = X.copy()
+    summed.sum_duplicates()
+    return summed if summed.nnz < X.nnz else X
 
 
 def count_rows(X: Rows) -> int:

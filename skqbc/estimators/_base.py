@@ -22,7 +22,7 @@ from skqbc._utils.labels import as_classes, as_labels, check_declared, join_labe
 from skqbc._utils.lazy import map_rows
 from skqbc._utils.random import RandomState, draw_seed
 from skqbc._utils.rollback import unchanged_on_failure
-from skqbc._utils.rows import as_rows, is_dask, map_chunks, stack_rows
+from skqbc._utils.rows import as_rows, is_dask, map_chunks, stack_rows, with_single_entries
 from skqbc._utils.typing import Floats, Ints, Labels, Matrix, Rows
 from skqbc.inference._evidence import Noise
 from skqbc.inference._gaussian import DEFAULT_MEMBERS
@@ -65,8 +65,6 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
             Their labels.
         """
         with unchanged_on_failure(self):
-            for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-                delattr(self, name)
             self._declared = None if self.classes is None else as_classes(self.classes)
             self._start(X, y)
         return self
@@ -171,13 +169,20 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
             check_declared(y, self._declared)
         classes = np.unique(y) if self._declared is None else self._declared
         settings = repr((classes.tolist(), self.get_params(deep=False)))
-        if previous is not None and settings != self._settings:
+        if previous is None or settings != self._settings:
             previous = None
+            self._forget_model()
         labels = Likelihood(np.searchsorted(classes, y), max(2, len(classes)))
         self._posterior = self._infer(X, labels, previous)
         self._X, self._y, self._settings, self.classes_ = X, y, settings, classes
         if (linear := self._posterior.coefficients()) is not None:
             self.coef_, self.intercept_ = linear
+
+    def _forget_model(self) -> None:
+        """Drop attributes such as ``coef_``, which the next model may not have."""
+        for name in set(vars(self)) - {"n_features_in_", "feature_names_in_"}:
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(self, name)
 
     def _declare(self, classes: ArrayLike | None) -> None:
         if not self.__sklearn_is_fitted__():
@@ -200,7 +205,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
         # Only floats can be continuous, and the check warns when most labels are of a new class.
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-        return X, y
+        return with_single_entries(X), y
 
     def _per_row(self, compute: Callable[[Any, Matrix], NDArray[Any]], X: Rows) -> NDArray[Any]:
         """Apply ``compute`` to checked chunks of ``X``; lazily if that is a Dask collection."""
@@ -223,7 +228,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
             with np.errstate(over="ignore", invalid="ignore"):
                 if np.isfinite(np.sum(X @ np.ones(X.shape[1], X.dtype))):
                     return np.asarray(X, dtype)
-        return validate_data(self, X, reset=False, accept_sparse="csr", dtype=dtype)
+        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=dtype)
+        return with_single_entries(X)
 
     def _per_member(self, compute: Callable[..., Floats], X: Rows, n_members: int | None) -> Floats:
         if n_members is not None:

@@ -183,5 +183,3 @@ class CommitteeClassifier(BayesianClassifier):
         members = self._posterior
         if isinstance(members, LinearMembers) and members.n_scores == 1:
             self.members_, self.member_intercepts_ = members.coef, members.intercept
-        elif hasattr(self, "members_"):  # a third class has turned up
-            del self.members_, self.member_intercepts_

@@ -111,5 +111,11 @@ class CallableKernel:
 def _distances(name: str, X: Matrix, Y: Matrix) -> Floats:
     if name != "laplace":
         return np.sqrt(squared_distances(X, Y))
-    # On sparse input scikit-learn sorts the indices in place.
-    return manhattan_distances(X.copy(), Y.copy())
+    return manhattan_distances(_for_manhattan(X), _for_manhattan(Y))
+
+
+def _for_manhattan(X: Matrix) -> Matrix:
+    """scikit-learn sorts sparse indices in place, and takes only the 32-bit ones this gives."""
+    if not sparse.issparse(X):
+        return X
+    return sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape, copy=True)

@@ -19,7 +19,7 @@ from skqbc._utils.pipelines import (
     seed_in_place,
     split_pipeline,
 )
-from skqbc._utils.rows import check_like, count_rows, is_pandas, stack_rows
+from skqbc._utils.rows import check_like, count_rows, is_pandas, stack_rows, with_single_entries
 from skqbc._utils.typing import Floats, Labels, Matrix, Rows
 
 
@@ -94,7 +94,7 @@ class Model:
             return all(member.is_classifier for member in self.members)
         return not (
             is_regressor(self.classifier)
-            or getattr(self.classifier, "n_outputs_", 1) > 1
+            or _has_several_outputs(self.classifier)
             or getattr(self.classifier, "multilabel_", False)
             or (self.labels is not None and np.size(self.labels) > len(self.labels))
         )
@@ -130,7 +130,8 @@ class Model:
         if self.members:
             member = next((m for m in self.members if m.stand_in is None), self.members[0])
             return member.features(member.transform(transformed))
-        return _as_numbers(transformed)
+        # Our classifiers read every cell as a number, whatever its type.
+        return _as_numbers(transformed, may_be_text=not hasattr(self.classifier, "_labelled_rows"))
 
     def check_usable(self, transformed: Rows) -> None:
         """Refuse rows that the classifier will refuse, before it has been fitted."""
@@ -138,7 +139,7 @@ class Model:
         if self.labelled_rows is not None and not self.transformers:
             check_like(self.labelled_rows, transformed)
         elif self._remembered_rows is not None:
-            check_like(self._remembered_rows, _as_numbers(transformed))
+            check_like(self._remembered_rows, self.features(transformed))
 
     def known_features(self) -> Matrix | None:
         if self.labelled_rows is None:
@@ -176,9 +177,17 @@ class Model:
         return self.classifier._labelled_rows() if remembers else None
 
 
-def _as_numbers(X: Rows) -> Matrix:
+def _has_several_outputs(classifier: Any) -> bool:
+    # A neural network counts one output for each class.
+    one_per_class = getattr(classifier, "out_activation_", None) == "softmax"
+    return getattr(classifier, "n_outputs_", 1) > 1 and not one_per_class
+
+
+def _as_numbers(X: Rows, may_be_text: bool) -> Matrix:
     if sparse.issparse(X):
-        numbers = X.tocsr()
+        numbers = with_single_entries(X.tocsr())
+        if numbers.dtype.kind != "f":
+            numbers = numbers.astype(float)
         if not np.isfinite(numbers.data).all():
             numbers = numbers.copy()
             numbers.data[~np.isfinite(numbers.data)] = 0
@@ -189,7 +198,8 @@ def _as_numbers(X: Rows) -> Matrix:
     cells = cells.reshape(len(cells), -1)
     if cells.dtype.kind == "f" and np.isfinite(cells).all():
         return cells
-    if cells.dtype.kind in "biuf" or (not is_pandas(X) and all(map(_is_number, cells.flat))):
+    is_numeric = not may_be_text or cells.dtype.kind in "biuf"
+    if is_numeric or (not is_pandas(X) and all(map(_is_number, cells.flat))):
         return np.nan_to_num(cells.astype(float), posinf=0, neginf=0)
     # Some classifiers read text or categories themselves. Their rows are compared by words.
     words = HashingVectorizer(n_features=2**14, token_pattern=r"\S+")
