@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, get_tags
 
@@ -38,7 +39,9 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
 
 def tags_of(model: Any) -> Tags | None:
     """Return scikit-learn's tags, which a model that only has the right methods lacks."""
-    return get_tags(model) if hasattr(type(model), "__sklearn_tags__") else None
+    # A mixin only amends its base class's tags, and raises if there are none.
+    bases = [base for base in type(model).__mro__ if not base.__name__.endswith("Mixin")]
+    return get_tags(model) if any("__sklearn_tags__" in vars(base) for base in bases) else None
 
 
 def is_regressor(model: Any) -> bool:
@@ -48,7 +51,10 @@ def is_regressor(model: Any) -> bool:
 def needs_labels(transformer: Any) -> bool:
     """Whether a transformer, or one inside it, can only be fitted with labels."""
     parts = [transformer, *_params(transformer).values()]
-    return any(_asks_for_labels(part) for part in parts if hasattr(type(part), "fit"))
+    frozen = [part for part in parts if isinstance(part, FrozenEstimator)]
+    never_fitted = {id(piece) for part in frozen for piece in (part, part.estimator)}
+    fitted = [part for part in parts if hasattr(type(part), "fit") and id(part) not in never_fitted]
+    return any(map(_asks_for_labels, fitted))
 
 
 def seed_in_place(model: Any, seed: int) -> Any:

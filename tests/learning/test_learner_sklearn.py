@@ -19,6 +19,7 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, cross_val_
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -43,6 +44,14 @@ class ClassMeans(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return np.linalg.norm(X[:, None] - self.means_, axis=2)
+
+
+class MixinOnly(TransformerMixin):
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return np.sqrt(X)
 
 
 class NearestMean:
@@ -71,6 +80,7 @@ MODELS = {
     "neighbours": (KNeighborsClassifier(3), X),
     "discriminant": (LinearDiscriminantAnalysis(), X),
     "gaussian process": (GaussianProcessClassifier(), X),
+    "network": (MLPClassifier(8, activation="tanh", solver="lbfgs", tol=0.01), X),
     "boosting": (ensemble.GradientBoostingClassifier(n_estimators=3), X),
     "gaps": (ensemble.HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=2), GAPS),
     "bagged gaps": (ensemble.BaggingClassifier(n_estimators=3), GAPS),
@@ -83,6 +93,7 @@ MODELS = {
     "frozen step": (ends_in_bayes(FrozenEstimator(PCA(2).fit(X))), X),
     "selection": (ends_in_bayes(SelectKBest(k=2)), X),
     "own supervised step": (ends_in_bayes(ClassMeans()), X),
+    "step without tags": (ends_in_bayes(MixinOnly()), X),
     "images": (ends_in_bayes(FunctionTransformer(lambda x: x.reshape(-1, 4))), X.reshape(-1, 2, 2)),
     "dicts": (ends_in_bayes(DictVectorizer(sparse=False)), TABLE.to_dict("records")),
     "target encoding": (
@@ -111,6 +122,13 @@ def test_any_model_learns_from_a_cold_start(name):
     assert scores[0] == pytest.approx(np.delete(Margin().scores(learner, pool), labelled).max())
     assert Margin().scores(learner, pool).any() or name == "tree"
     assert np.mean(learner.predict(pool) == Y) > 0.6
+
+
+def test_a_cold_start_sees_rows_through_a_frozen_step():
+    step = FrozenEstimator(LinearDiscriminantAnalysis().fit(X, Y))
+    learner = ActiveLearner(ends_in_bayes(step), random_state=0)
+    direct = ActiveLearner(GaussianNB(), random_state=0)
+    assert learner.query(X, 6)[0].tolist() == direct.query(step.transform(X), 6)[0].tolist()
 
 
 def test_a_labelled_category_may_be_gone_from_the_pool():
