@@ -127,12 +127,14 @@ def lottery(positions: Ints, seed: int) -> Floats:
 
 def fingerprints(features: Matrix) -> Floats:
     """One number per row that is the same for copies and, but for chance, differs otherwise."""
+    # Without arcsinh, a huge column such as a time in nanoseconds would drown the others.
     direction = _direction(features.shape[1])
     if sparse.issparse(features):
-        return features @ direction
+        tamed = (np.arcsinh(features.data, dtype=float), features.indices, features.indptr)
+        return sparse.csr_array(tamed, shape=features.shape) @ direction
     # Dropping the last digits undoes a transformer's rounding. A matrix product would add more.
     digits, exponents = np.frexp(np.ascontiguousarray(features, dtype=float))
-    return (np.ldexp(digits.round(10), exponents) * direction).sum(axis=1)
+    return (np.arcsinh(np.ldexp(digits.round(10), exponents)) * direction).sum(axis=1)
 
 
 @lru_cache(maxsize=1)

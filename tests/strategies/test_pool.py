@@ -88,3 +88,9 @@ def test_a_batch_of_a_thousand_from_a_long_pool_fits_in_memory():
     pool = np.random.default_rng(0).normal(size=(200_000, 4))
     model = EPClassifier(kernel="linear", noise=0.5).fit(pool[:30], pool[:30, 0] > 0)
     assert peak_bytes(Margin(), model, pool, 1000) < 300e6
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_huge_column_does_not_make_rows_copies_of_each_other(store):
+    table = np.column_stack([np.arange(20.0), np.full(20, 1.7e18)])
+    assert len(np.unique(fingerprints(store(table)))) == 20
