@@ -185,7 +185,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
                 delattr(self, name)
 
     def _declare(self, classes: ArrayLike | None) -> None:
-        if not self.__sklearn_is_fitted__():
+        if self.classes is not None or not self.__sklearn_is_fitted__():
             self._declared = None if self.classes is None else as_classes(self.classes)
         if classes is None:
             return
@@ -201,11 +201,14 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
         if isinstance(y, list | tuple) and np.ndim(y) == 1:
             y = as_labels(y)
         X, y = validate_data(self, X, y, reset=reset, **_NUMBERS)
+        X = with_single_entries(X)
+        if (largest := max(X.max(), -X.min())) > 1e100 or (reset and 0 < largest < 1e-100):
+            raise ValueError(f"X's values reach {largest:.0e}, too extreme to square. Rescale X.")
         y = as_labels(y)
         # Only floats can be continuous, and the check warns when most labels are of a new class.
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-        return with_single_entries(X), y
+        return X, y
 
     def _per_row(self, compute: Callable[[Any, Matrix], NDArray[Any]], X: Rows) -> NDArray[Any]:
         """Apply ``compute`` to checked chunks of ``X``; lazily if that is a Dask collection."""

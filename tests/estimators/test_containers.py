@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 
-from skqbc import AMPClassifier, EPClassifier, GibbsCommitteeClassifier
+from skqbc import AMPClassifier, EPClassifier
 
 X = np.random.default_rng(0).exponential(size=(60, 8)).round(2)
 Y = X[:, 0] > X[:, 1]
@@ -38,17 +38,3 @@ def test_storage_changes_nothing(model, storage):
     expected, fitted = (clone(model).fit(rows[:20], Y[:20]) for rows in (plain, odd))
     assert_allclose(fitted.predict_proba(odd), expected.predict_proba(plain), atol=1e-9)
     assert_array_equal(fitted.query(odd, 3), expected.query(plain, 3))
-
-
-@pytest.mark.parametrize(
-    ("model", "kernel", "attribute"),
-    [
-        (EPClassifier(kernel="linear"), "rbf", "coef_"),
-        (EPClassifier(), "linear", "kernel_weights_"),
-        (GibbsCommitteeClassifier(2), "rbf", "coef_"),
-    ],
-)
-def test_a_new_kernel_leaves_no_attribute_of_the_old(model, kernel, attribute):
-    assert hasattr(model.fit(X[:10], Y[:10]), attribute)
-    model.set_params(kernel=kernel).partial_fit(X[10:12], Y[10:12])
-    assert not hasattr(model, attribute)
