@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, get_tags
 
+from skqbc._utils.rows import count_rows
 from skqbc._utils.typing import Rows
 
 # That release's tags deny sparse input for most of the estimators that take it.
@@ -69,14 +70,20 @@ def seed_in_place(model: Any, seed: int) -> Any:
     return model
 
 
+def check_rows_kept(transformer: Any, n_rows: int, result: Rows) -> None:
+    """A text vectoriser that is given a table reads its column names as the texts."""
+    if (n_kept := count_rows(result)) != n_rows:
+        raise ValueError(
+            f"{type(transformer).__name__} turned {n_rows} rows into {n_kept}. If it takes text, "
+            'pass one column as a Series, like df["text"], or pick it with a ColumnTransformer.'
+        )
+
+
 def check_rows_for(classifier: Any, X: Rows) -> None:
     """Refuse rows that a classifier would, without fitting it. Only its tags tell what it takes."""
     if not _tags_tell_all(classifier):
         return
-    # A wrapper passes the rows on, and its own tags understate what its parts accept.
-    settings = vars(classifier)
-    parts = [settings.get("estimator"), *dict(settings.get("estimators", ())).values()]
-    if parts := [part for part in parts if hasattr(part, "fit")]:
+    if parts := _wrapped(classifier):
         for part in parts:
             check_rows_for(part, X)
         return
@@ -105,6 +112,23 @@ def check_rows_for(classifier: Any, X: Rows) -> None:
             f"{type(classifier).__name__} takes numbers, but {error}. Put it at the end of a "
             "Pipeline that encodes text or categories, for instance with TfidfVectorizer."
         ) from error
+
+
+def takes_only_numbers(classifier: Any) -> bool:
+    """Whether a classifier is known to read every cell as a number, whatever the cell's type."""
+    if not _tags_tell_all(classifier) or hasattr(classifier, "categorical_features"):
+        return False
+    if parts := _wrapped(classifier):
+        return all(map(takes_only_numbers, parts))
+    tags = get_tags(classifier)
+    return not (tags.no_validation or tags.input_tags.string)
+
+
+def _wrapped(classifier: Any) -> list[Any]:
+    """A wrapper passes the rows on, and its own tags understate what these parts accept."""
+    settings = vars(classifier)
+    parts = [settings.get("estimator"), *dict(settings.get("estimators", ())).values()]
+    return [part for part in parts if hasattr(part, "fit")]
 
 
 def _asks_for_labels(part: Any) -> bool:

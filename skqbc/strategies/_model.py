@@ -11,13 +11,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.frozen import FrozenEstimator
 
 from skqbc._utils.pipelines import (
     check_rows_for,
+    check_rows_kept,
     is_regressor,
     needs_labels,
     seed_in_place,
     split_pipeline,
+    takes_only_numbers,
 )
 from skqbc._utils.rows import check_like, count_rows, is_pandas, stack_rows, with_single_entries
 from skqbc._utils.typing import Floats, Labels, Matrix, Rows
@@ -57,6 +60,8 @@ class Model:
         """Take apart a learner, a committee, a search, a pipeline or a bare classifier."""
         if isinstance(model, Model):
             return model
+        if isinstance(model, FrozenEstimator):
+            return cls.of(model.estimator)
         if isinstance(learners := getattr(model, "learner_list", model), list | tuple) and learners:
             members = tuple(map(cls.of, learners))
             return cls(model, labelled_rows=members[0].labelled_rows, members=members)
@@ -130,8 +135,7 @@ class Model:
         if self.members:
             member = next((m for m in self.members if m.stand_in is None), self.members[0])
             return member.features(member.transform(transformed))
-        # Our classifiers read every cell as a number, whatever its type.
-        return _as_numbers(transformed, may_be_text=not hasattr(self.classifier, "_labelled_rows"))
+        return _as_numbers(transformed, self.classifier)
 
     def check_usable(self, transformed: Rows) -> None:
         """Refuse rows that the classifier will refuse, before it has been fitted."""
@@ -158,7 +162,8 @@ class Model:
         fitted: list[Any] = []
         for transformer in takewhile(lambda step: not needs_labels(step), self.transformers):
             fitted.append(seed_in_place(clone(transformer, safe=False), 0).fit(rows, None))
-            rows = fitted[-1].transform(rows)
+            n_rows, rows = count_rows(rows), fitted[-1].transform(rows)
+            check_rows_kept(transformer, n_rows, rows)
         complete = len(fitted) == len(self.transformers)
         classifier = clone(self.classifier, safe=False) if complete else None
         return Model(classifier, tuple(fitted), self.labelled_rows)
@@ -183,7 +188,7 @@ def _has_several_outputs(classifier: Any) -> bool:
     return getattr(classifier, "n_outputs_", 1) > 1 and not one_per_class
 
 
-def _as_numbers(X: Rows, may_be_text: bool) -> Matrix:
+def _as_numbers(X: Rows, classifier: Any) -> Matrix:
     if sparse.issparse(X):
         numbers = with_single_entries(X.tocsr())
         if numbers.dtype.kind != "f":
@@ -198,7 +203,8 @@ def _as_numbers(X: Rows, may_be_text: bool) -> Matrix:
     cells = cells.reshape(len(cells), -1)
     if cells.dtype.kind == "f" and np.isfinite(cells).all():
         return cells
-    is_numeric = not may_be_text or cells.dtype.kind in "biuf"
+    is_ours = hasattr(classifier, "_labelled_rows")
+    is_numeric = cells.dtype.kind in "biuf" or is_ours or takes_only_numbers(classifier)
     if is_numeric or (not is_pandas(X) and all(map(_is_number, cells.flat))):
         return np.nan_to_num(cells.astype(float), posinf=0, neginf=0)
     # Some classifiers read text or categories themselves. Their rows are compared by words.

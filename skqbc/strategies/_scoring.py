@@ -44,7 +44,7 @@ def best_screened_rows(
 def score_block(model: Model, row_scores: RowScores, block: Rows, first: int) -> Floats:
     return np.concatenate(
         [
-            row_scores(model.transform(rows), first + start + np.arange(count_rows(rows)))
+            _rank_chunk(model, row_scores, rows, first + start + np.arange(count_rows(rows)))[0]
             for start, rows in tracked_chunks(block, "Scoring the pool")
         ]
     )

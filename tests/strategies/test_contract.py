@@ -10,6 +10,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -23,6 +25,7 @@ from skqbc.strategies import (
     LabelInformedALAMP,
     Margin,
     RandomSampling,
+    Strategy,
 )
 
 STRATEGIES = {
@@ -224,3 +227,27 @@ def test_bad_rows_are_refused(n_labels, strategy):
     if n_labels:
         with pytest.raises(ValueError, match="features"):
             strategy(model, POOL[:, :4])
+
+
+def test_a_frozen_pipeline_is_asked_like_the_pipeline():
+    pipeline, strategy = (
+        make_pipeline(StandardScaler(), linear()).fit(*KNOWN),
+        ALAMP(random_state=0),
+    )
+    frozen = FrozenEstimator(pipeline)
+    assert strategy(frozen, POOL, 4)[0].tolist() == strategy(pipeline, POOL, 4)[0].tolist()
+
+
+def test_a_table_of_objects_is_numbers_to_a_classifier_that_takes_numbers():
+    learner = ActiveLearner(LogisticRegression(), None, pd.DataFrame(KNOWN[0]), KNOWN[1])
+    pool = pd.DataFrame(POOL)
+    assert learner.query(pool.astype(object), 4)[0].tolist() == learner.query(pool, 4)[0].tolist()
+
+
+def test_scores_refuses_several_scores_for_a_row():
+    class PerClass(Strategy):
+        def score_rows(self, classifier, X):
+            return classifier.predict_proba(X)
+
+    with pytest.raises(ValueError, match="one score"):
+        PerClass().scores(linear().fit(*KNOWN), POOL)
