@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Set
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,6 +55,18 @@ def as_classes(classes: ArrayLike) -> Labels:
     if len(declared) < 2:
         raise ValueError(f"classes must list two or more classes, or be None; got {classes!r}.")
     return declared
+
+
+def warn_if_reordered(ids: Any, y: object) -> None:
+    """Point out a Series that holds the labels of these very rows, but in another order."""
+    if hasattr(y, "iloc") and hasattr(y, "index"):
+        theirs, ours = list(y.index), list(ids)
+        if theirs != ours and set(theirs) == set(ours):
+            warnings.warn(
+                "The labels' index names the same rows in another order, but labels are matched "
+                "by position. Reorder them with .loc, or pass .to_numpy() if the order is right.",
+                stacklevel=5,
+            )
 
 
 def check_declared(labels: Labels, classes: Labels) -> None:

@@ -30,7 +30,8 @@ class LinearKernel:
         spread = float(np.sqrt(cls(centre).diagonal(X).mean()))
         size = float(np.linalg.norm(centre))
         # The intercept varies as much as the rest of the score. Equal rows have no spread.
-        return cls(centre, spread if spread > 1e-7 * size else size or 1.0)
+        rounding = (1e-7 if sparse.issparse(X) else 1e-13) * size
+        return cls(centre, spread if spread > rounding else size or 1.0)
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
         if self.centre is None:

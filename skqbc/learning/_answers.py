@@ -69,5 +69,7 @@ def check_fit_in(answers: dict[int, Label], ledger: Ledger) -> None:
 
 def check_share(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, as in 0.05 for 5%; got {value!r}.")
+        raise ValueError(
+            f"{name} must lie between 0 and 1, as a fraction and not a percentage; got {value!r}."
+        )
     return float(value)

@@ -14,9 +14,9 @@ from sklearn.pipeline import Pipeline
 
 from skqbc._utils.errors import EmptyVersionSpaceError
 from skqbc._utils.labels import align_proba
-from skqbc._utils.pipelines import needs_labels
+from skqbc._utils.pipelines import check_rows_kept, needs_labels
 from skqbc._utils.progress import track
-from skqbc._utils.rows import as_rows, is_dask, map_chunks, take_rows
+from skqbc._utils.rows import as_rows, count_rows, is_dask, map_chunks, take_rows
 from skqbc._utils.typing import Floats, Ints, Labels, Rows
 from skqbc.learning._learner import ActiveLearner
 from skqbc.learning._training import with_settings
@@ -69,6 +69,7 @@ class PoolFeatures:
             if step not in (None, "passthrough"):
                 step = with_settings(step, classes=None, seed=self._settings["random_state"])
                 X = step.fit_transform(_in_memory(X))
+                check_rows_kept(step, count_rows(self._pool), X)
                 steps.append((name, step))
         return steps, as_rows(X)
 

@@ -15,9 +15,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skqbc._utils.labels import as_classes, as_labels, check_declared, join_labels
+from skqbc._utils.labels import (
+    as_classes,
+    as_labels,
+    check_declared,
+    join_labels,
+    warn_if_reordered,
+)
 from skqbc._utils.pipelines import (
     check_rows_for,
+    check_rows_kept,
     is_regressor,
     needs_labels,
     seed_in_place,
@@ -54,11 +61,13 @@ class TrainingSet:
     def plus(self, X: Rows, y: ArrayLike, model: Any, classes: ArrayLike | None) -> TrainingSet:
         """Return a larger set, unless a later fit of ``model`` would refuse the new rows."""
         transformers, last = split_pipeline(unwrapped(model))
+        if is_pandas(X):
+            warn_if_reordered(X.index, y)
         X, y = as_rows(X.compute() if is_dask(X) else X), _as_targets(y, last, classes)
         if count_rows(X) != len(y) or not len(y):
             raise ValueError(
                 f"Got {count_rows(X)} rows and {len(y)} labels. Pass one label for each of at "
-                "least one row, and keep a single row two-dimensional, as in X[[i]]."
+                "least one row, and keep a single row two-dimensional, as in X[[i]] or X.iloc[[i]]."
             )
         if isinstance(X, list | tuple):  # its rows may be lists that the caller goes on to edit
             X = copy.deepcopy(X)
@@ -99,6 +108,7 @@ class TrainingSet:
                     f"{type(transformer).__name__} cannot take these rows: {error}\nFill in "
                     "missing cells, and keep each column to one kind of value."
                 ) from error
+            check_rows_kept(transformer, len(self), rows)
         check_rows_for(classifier, rows)
 
 

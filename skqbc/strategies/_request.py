@@ -39,7 +39,8 @@ def check_positions(name: str, positions: ArrayLike, n_rows: int) -> Ints:
         checked.dtype.kind not in "iu" or checked.min() < 0 or checked.max() >= n_rows
     ):
         raise ValueError(
-            f"{name} must hold whole-number positions from 0 to {n_rows - 1}, got {checked}. "
+            f"{name} must hold whole-number positions from 0 to {n_rows - 1}, got "
+            f"{np.array2string(checked, threshold=8)}. "
             "Turn a mask into positions with numpy.flatnonzero."
         )
     return checked.astype(int)

@@ -28,7 +28,7 @@ def check_sampler(
     """Check that a sampler draws unit vectors uniformly from version spaces.
 
     Its draws on seven cones of 2 to 12 dimensions are compared with rejection sampling. They may
-    be correlated, and need no burn-in. Every cone fills more than 1% of the sphere, so plain and
+    be correlated, and need no burn-in. Every cone fills at least 4% of the sphere, so plain and
     slow samplers can be checked too; :func:`version_spaces` gives harder cones.
 
     Parameters

@@ -261,3 +261,19 @@ def test_work_beyond_memory_is_refused_at_once():
     X = sparse.eye(300_000, format="csr")
     with pytest.raises(ValueError, match=r"the limit is .* AMPClassifier"):
         linear_ep().fit(X, np.arange(300_000) % 2)
+
+
+@every
+def test_a_large_constant_column_changes_nothing(make):
+    X, y = teacher_data(40, 4)
+    dated = np.column_stack([X, np.full(40, 1.7e9)])
+    assert_allclose(
+        make().fit(dated, y).predict_proba(dated), make().fit(X, y).predict_proba(X), atol=0.02
+    )
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_values_too_extreme_to_square_are_refused(scale):
+    X, y = teacher_data(20, 3)
+    with pytest.raises(ValueError, match="Rescale X"):
+        EPClassifier().fit(scale * X, y)
