@@ -11,8 +11,9 @@ from skqbc._utils.checks import check_choice, check_count
 from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Matrix
 from skqbc.estimators._base import check_noise
+from skqbc.estimators._committee import CommitteeClassifier
 from skqbc.estimators._gibbs_draw import CommitteeDraw, check_size
-from skqbc.estimators._gibbs_members import CommitteeClassifier, Members
+from skqbc.estimators._members import Members
 from skqbc.inference._evidence import Noise, choose_noise
 from skqbc.inference._kernels import KernelChoice, fit_kernel
 from skqbc.inference._likelihood import Likelihood

@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from skqbc._utils.memory import require_memory
 from skqbc._utils.typing import Bools, Floats, Matrix
-from skqbc.estimators._gibbs_members import KernelMembers, LinearMembers, Members
+from skqbc.estimators._members import KernelMembers, LinearMembers, Members, unit_members
 from skqbc.estimators._separable import check_label_cone, naming_labelled_rows, score_whitener
 from skqbc.inference._kernels import Kernel, noise_variance
 from skqbc.inference._likelihood import Likelihood
@@ -224,10 +224,3 @@ class CommitteeDraw:
 
 def _as_columns(by_member: Floats) -> Floats:
     return by_member.transpose(1, 0, 2).reshape(by_member.shape[1], -1)
-
-
-def unit_members(weights: Floats, n_members: int) -> Floats:
-    """Scale each member's columns together to unit length, unless they are zero."""
-    by_member = weights.reshape(len(weights), n_members, -1)
-    sizes = np.sqrt(np.einsum("imk,imk->m", by_member, by_member))
-    return (by_member / np.where(sizes > 0, sizes, 1)[:, None]).reshape(weights.shape)

@@ -13,8 +13,8 @@ from skqbc._utils.memory import require_memory
 from skqbc._utils.progress import track
 from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Matrix
-from skqbc.estimators._gibbs_draw import unit_members
-from skqbc.estimators._gibbs_members import CommitteeClassifier, LinearMembers, Members
+from skqbc.estimators._committee import CommitteeClassifier
+from skqbc.estimators._members import LinearMembers, Members, unit_members
 from skqbc.inference._likelihood import Likelihood
 from skqbc.inference._linear import LinearKernel
 

@@ -16,7 +16,7 @@ from skqbc.inference._linear import LinearKernel
 from skqbc.inference._posterior import Posterior
 from skqbc.samplers._cone import build_cone, check_cone_size
 from skqbc.samplers._geometry import label_constraints
-from skqbc.strategies._pool import fingerprints
+from skqbc.strategies._ranking import fingerprints
 
 
 def require_separable(

@@ -16,7 +16,8 @@ from skqbc._utils.random import RandomState, draw_seed
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._batch import diverse_batch, shortlist_size
 from skqbc.strategies._model import Model
-from skqbc.strategies._pool import Pool, lottery
+from skqbc.strategies._pool import Pool
+from skqbc.strategies._ranking import lottery
 from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores, best_scored_rows, best_screened_rows, score_block
 

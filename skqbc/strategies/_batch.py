@@ -22,7 +22,7 @@ from skqbc.inference._kernels import squared_distances
 from skqbc.inference._views import Rescaled
 from skqbc.strategies._lookahead import LookAhead
 from skqbc.strategies._model import Model
-from skqbc.strategies._pool import Ranking
+from skqbc.strategies._ranking import Ranking
 from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores
 

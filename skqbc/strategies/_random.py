@@ -11,7 +11,8 @@ from skqbc._utils.rows import count_rows
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._base import Strategy
 from skqbc.strategies._model import Model
-from skqbc.strategies._pool import Pool, lottery
+from skqbc.strategies._pool import Pool
+from skqbc.strategies._ranking import lottery
 from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores
 

@@ -11,7 +11,8 @@ from scipy import sparse
 from skqbc import EPClassifier
 from skqbc._utils import rows
 from skqbc.strategies import Margin
-from skqbc.strategies._pool import Pool, best_rows, fingerprints, lottery
+from skqbc.strategies._pool import Pool
+from skqbc.strategies._ranking import best_rows, fingerprints, lottery
 
 
 def first_column(chunk, positions):

@@ -1,8 +1,7 @@
-"""Posteriors that are a finite committee, and what the estimators that have one share."""
+"""Posteriors that are a finite committee."""
 
 from __future__ import annotations
 
-import copy
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,16 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtr, softmax
 
-from skqbc._utils.checks import check_count
-from skqbc._utils.random import RandomState
 from skqbc._utils.rows import row_chunks
-from skqbc._utils.typing import Floats, Labels, Matrix, Rows
-from skqbc.estimators._base import BayesianClassifier
+from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._kernels import Kernel
 from skqbc.inference._likelihood import class_log_proba
 from skqbc.inference._posterior import Posterior, member_margin, proba_given_scores
 from skqbc.samplers._geometry import lengths
-from skqbc.strategies import CommitteeDisagreement, Strategy
 
 _SCORES_PER_BLOCK = 2**20
 # Votes tie, and can be unanimous. This much of a smooth probability orders such rows.
@@ -126,9 +121,8 @@ class LinearMembers(Members):
 
     def coefficients(self) -> tuple[Floats, Floats]:
         shape = (self.n_members, self.n_scores)
-        return self.coef.reshape(*shape, -1).mean(axis=0), self.intercept.reshape(shape).mean(
-            axis=0
-        )
+        coef, intercept = self.coef.reshape(*shape, -1), self.intercept.reshape(shape)
+        return coef.mean(axis=0), intercept.mean(axis=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,27 +153,8 @@ class KernelMembers(Members):
         return features @ self.weights + np.sqrt(share)[:, None] * normals
 
 
-class CommitteeClassifier(BayesianClassifier):
-    """A classifier whose posterior is a committee."""
-
-    n_members: int
-
-    def _per_member(self, compute: Callable[..., Floats], X: Rows, n_members: int | None) -> Floats:
-        """If more members are asked for than were fitted, draw a larger committee from the seed."""
-        members = getattr(self, "_posterior", None)
-        n_asked = 0 if n_members is None else check_count("n_members", n_members)
-        if isinstance(members, Members) and n_asked > members.n_members:
-            larger = copy.copy(self)
-            larger.n_members = n_asked
-            larger._learn(self._X, self._y, previous=None)
-            return larger._per_member(compute, X, None)
-        return super()._per_member(compute, X, n_members)
-
-    def _default_strategy(self, random_state: RandomState) -> Strategy:
-        return CommitteeDisagreement(random_state=random_state)
-
-    def _learn(self, X: Matrix, y: Labels, previous: Posterior | None) -> None:
-        super()._learn(X, y, previous)
-        members = self._posterior
-        if isinstance(members, LinearMembers) and members.n_scores == 1:
-            self.members_, self.member_intercepts_ = members.coef, members.intercept
+def unit_members(weights: Floats, n_members: int) -> Floats:
+    """Scale each member's columns together to unit length, unless they are zero."""
+    by_member = weights.reshape(len(weights), n_members, -1)
+    sizes = np.sqrt(np.einsum("imk,imk->m", by_member, by_member))
+    return (by_member / np.where(sizes > 0, sizes, 1)[:, None]).reshape(weights.shape)
