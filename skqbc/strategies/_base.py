@@ -22,7 +22,6 @@ from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores, best_scored_rows, best_screened_rows, score_block
 
 _ROWS_TO_FIT_TRANSFORMERS = 20_000
-_CANDIDATES_WHEN_BLIND = 300
 
 
 class Strategy(BaseEstimator, ABC):
@@ -125,7 +124,7 @@ class Strategy(BaseEstimator, ABC):
             return _spread(model, request, seed), np.zeros(request.count)
         keep_best = batch == "diverse" and not len(request.pending)
         top = batch == "top" or (keep_best and request.count == 1)
-        size = request.count if top else shortlist_size(request.count)
+        size = request.count if top else shortlist_size(request.count, batch != "diverse")
         find = best_screened_rows if self._seeks_boundary else best_scored_rows
         shortlist = find(model, request, row_scores, size, seed, distinct=not top)
         if top:
@@ -150,7 +149,7 @@ def _spread(model: Model, request: Request, seed: int) -> Ints:
         model.check_usable(X)
         return lottery(positions, seed)
 
-    size = max(shortlist_size(request.count), _CANDIDATES_WHEN_BLIND)
+    size = shortlist_size(request.count, wide=True)
     shortlist = best_scored_rows(model, request, chance, size, seed, distinct=True)
     batch = diverse_batch(model, request, shortlist, None, seed, keep_best=False)
     return shortlist.positions[batch.picks]

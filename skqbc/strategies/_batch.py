@@ -38,8 +38,8 @@ class Batch(NamedTuple):
     gains: Floats
 
 
-def shortlist_size(count: int) -> int:
-    return max(100, 8 * count)
+def shortlist_size(count: int, wide: bool) -> int:
+    return max(300 if wide else 100, 8 * count)
 
 
 def diverse_batch(
@@ -128,7 +128,10 @@ class _Scene:
 
 
 def _doubt(scores: Floats) -> Floats:
-    """Weights up to 1: in proportion to scores that are amounts, and by rank for any others."""
+    """Weights up to 1: from scores that are amounts, and by rank for any others.
+
+    The root gives a say to rows that the model is sure of, since with few labels it is often wrong.
+    """
     if scores.min() >= 0 and 0 < scores.max() < np.inf:
-        return np.maximum(scores / scores.max(), 1e-12)
-    return (rankdata(scores) / len(scores)) ** 2
+        return np.sqrt(np.maximum(scores / scores.max(), 1e-12))
+    return rankdata(scores) / len(scores)

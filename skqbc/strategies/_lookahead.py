@@ -24,6 +24,8 @@ class LookAhead:
         score. ``proba`` are the rows' class probabilities.
         """
         self._correlations = correlations.copy()
+        # Softened, since a model with few labels is often wrong where it is sure.
+        proba = np.sqrt(proba) / np.sqrt(proba).sum(axis=1, keepdims=True)
         own = proba[: correlations.shape[1]]
         self._variances = np.ones(len(own))
         # tr(F F′) for the Fisher matrices F = diag(p) − p pᵀ: both must doubt the same classes.
