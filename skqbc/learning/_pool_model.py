@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from skqbc._utils.errors import EmptyVersionSpaceError
@@ -68,7 +69,8 @@ class PoolFeatures:
         for name, step in self._steps:
             if step not in (None, "passthrough"):
                 step = with_settings(step, classes=None, seed=self._settings["random_state"])
-                X = step.fit_transform(_in_memory(X))
+                apply = step.transform if isinstance(step, FrozenEstimator) else step.fit_transform
+                X = apply(_in_memory(X))
                 check_rows_kept(step, count_rows(self._pool), X)
                 steps.append((name, step))
         return steps, as_rows(X)
@@ -163,9 +165,9 @@ class PoolModel:
 
 
 def _is_unsupervised(step: Any) -> bool:
-    return step in (None, "passthrough") or (
-        hasattr(step, "fit_transform") and not needs_labels(step)
-    )
+    if step in (None, "passthrough") or isinstance(step, FrozenEstimator):
+        return True
+    return hasattr(step, "fit_transform") and not needs_labels(step)
 
 
 def _in_memory(rows: Rows) -> Rows:

@@ -14,9 +14,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from skqbc import ActiveLearner, Campaign, EmptyVersionSpaceError, EPClassifier
@@ -281,6 +282,16 @@ def test_unsupervised_steps_are_fitted_once_on_the_whole_pool(monkeypatch):
     label_rounds(campaign, y, rounds=3).suspects()
     assert CountedScaler.fitted_on == [(120, None)]
     np.testing.assert_array_equal(campaign.model.predict(X), campaign.predict())
+
+
+def test_a_frozen_step_transforms_the_pool_only_once():
+    seen = []
+    step = FunctionTransformer(lambda rows: seen.append(len(rows)) or rows).fit(X)
+    campaign = Campaign(
+        X, learner=make_pipeline(FrozenEstimator(step), LinearSVC()), random_state=0
+    )
+    label_rounds(campaign, y, rounds=3).predict()
+    assert seen == [len(X)]
 
 
 def test_a_mixed_frame_and_raw_texts_go_through_their_pipelines():
