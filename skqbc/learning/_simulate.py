@@ -52,6 +52,15 @@ class Simulation:
         The number of labels after each step.
     errors, random_errors : ndarray of shape (n_repeats, n_steps)
         The test error with the learner's own choice of labels, and with random labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skqbc import simulate
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = simulate(X, y, n_labels=8, batch_size=4, n_repeats=2, random_state=0)
+    >>> result.to_frame()["n_labels"].tolist()
+    [4, 8]
     """
 
     n_labels: Ints
