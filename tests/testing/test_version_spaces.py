@@ -2,7 +2,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 
 from skqbc.samplers._cone import build_cone
 from skqbc.samplers._feasibility import widest_margin
@@ -38,7 +38,9 @@ def test_cones_keep_to_their_limits(constraints):
     ],
 )
 def test_hard_cones_turn_up(is_hard):
-    assert is_hard(find(version_spaces(), is_hard, settings=settings(quick, phases=["generate"])))
+    assert is_hard(
+        find(version_spaces(), is_hard, settings=settings(quick, phases=[Phase.generate]))
+    )
 
 
 def test_without_hypothesis_the_error_names_the_extra(monkeypatch):
