@@ -63,7 +63,7 @@ def skactiveml_pool(name, X, y, X_rest, X_test, n, rng):
     strategy = getattr(pool, name)(random_state=int(rng.integers(2**31)))
     model = {"clf": SklearnClassifier(logistic(), random_state=0)} if name == "Badge" else {}
     positions = strategy.query(rows, labels, batch_size=n, **model)
-    return logistic().fit(X, y).predict(X_test), positions - len(y)
+    return logistic().fit(X, y).predict(X_test), np.asarray(positions) - len(y)
 
 
 OURS = "skqbc"

@@ -202,9 +202,6 @@ class Campaign(Labelling):
         def decisions(ledger: Ledger, model: PoolModel) -> Iterator[StopDecision]:
             if np.all(ledger.status >= Status.SKIPPED):
                 yield StopDecision("exhausted", "Every row is labelled or skipped.")
-            elif not len(ledger.rows(Status.UNLABELLED)):
-                reason = "No row is left to ask. Label the pending rows, or release them."
-                yield StopDecision("exhausted", reason)
             if budget is not None:
                 yield stopping.by_budget(len(ledger.rows(Status.LABELLED)), budget)
             if target_error is not None:

@@ -277,3 +277,11 @@ def test_values_too_extreme_to_square_are_refused(scale):
     X, y = teacher_data(20, 3)
     with pytest.raises(ValueError, match="Rescale X"):
         EPClassifier().fit(scale * X, y)
+
+
+def test_the_spherical_step_keeps_amp_quick_on_a_thin_version_space():
+    X, y = teacher_data(2000, 50)
+    model = AMPClassifier(solver="amp", **HARD).fit(X, y)
+    assert model.solver_ == "amp"
+    assert model.n_iter_ < 150
+    assert_allclose(np.mean(model.coef_**2 + model.coef_variance_), 1, atol=1e-4)

@@ -349,3 +349,9 @@ def test_a_file_of_format_1_still_opens(tmp_path):
     assert (campaign.pending.tolist(), campaign.skipped.tolist()) == ([7], [5])
     assert campaign.release_audit(retired_only=True).tolist() == [1, 2]
     assert campaign.undo().tolist() == [5]
+
+
+def test_a_commit_waits_for_the_disk(path):
+    # Killing a process cannot show this: only a power cut loses what the system has buffered.
+    with _store.FileStore(path)._connect("rw") as connection:
+        assert connection.execute("PRAGMA synchronous").fetchone() == (3,)

@@ -37,12 +37,3 @@ def test_a_mask_is_given_for_positions():
     with pytest.raises(ValueError, match="flatnonzero") as caught:
         ActiveLearner().query(np.eye(500), exclude=np.zeros(500, bool))
     assert len(str(caught.value)) < 250
-
-
-def test_a_loop_ends_when_only_abandoned_rows_are_left():
-    campaign = Campaign(np.eye(6), random_state=0)
-    campaign.ask(3)
-    campaign.tell(campaign.ask(3), [0, 1, 0])
-    assert "pending" in campaign.should_stop(budget=100).reason
-    campaign.release()
-    assert not campaign.should_stop(budget=100)

@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 
 from skqbc import ActiveLearner, AMPClassifier, EPClassifier, GibbsCommitteeClassifier
-from skqbc.strategies import InformationGain, Margin, _scoring
+from skqbc.strategies import InformationGain, Margin, _batch, _scoring
 from skqbc.strategies._lookahead import LookAhead
 
 MODELS = [EPClassifier(), AMPClassifier(), GibbsCommitteeClassifier(), LogisticRegression()]
@@ -137,3 +137,20 @@ def test_information_gain_agrees_with_many_members(n_classes):
     members = 3000 if n_classes == 2 else 32
     error = np.abs(InformationGain().scores(model, X[12:]) - divergence.mean(axis=0))
     assert error.mean() < 4 * divergence.std(axis=0).mean() / np.sqrt(members) + 1 / members
+
+
+def test_later_rounds_of_a_large_batch_avoid_earlier_picks(monkeypatch):
+    monkeypatch.setattr(_batch, "_PICKS_PER_ROUND", 1)
+    pool, clump, X, y = clumps_on_a_boundary(np.random.default_rng(0), [25] * 4)
+    learner = taught(LogisticRegression(), "diverse", X, y)
+    assert len(set(clump[learner.query(pool, 4)[0]])) == 4
+
+
+def test_the_default_looks_ahead_after_each_pick(monkeypatch):
+    X = np.random.default_rng(0).standard_normal((400, 4))
+    learner = ActiveLearner(X_training=X[:10], y_training=X[:10, 0] > 0, random_state=0)
+    gains = learner.query(X[10:], 8, return_metrics=True)[2]
+    monkeypatch.setattr(LookAhead, "expect_label", lambda self, candidate: None)
+    forgetful = learner.query(X[10:], 8, return_metrics=True)[2]
+    assert gains[0] == forgetful[0]
+    assert gains[-1] < 0.9 * forgetful[-1]
