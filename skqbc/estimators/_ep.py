@@ -119,12 +119,10 @@ class EPClassifier(GaussianClassifier):
     def _foresee(self, X: Matrix, n_candidates: int) -> tuple[Floats, Floats]:
         """How each row's score correlates with those of the first few, and its probabilities."""
         X, posterior = X.astype(float, copy=False), self._posterior
-        mean, variance = posterior.moments(X)
+        mean, variance, covariance = posterior.joint_moments(X, n_candidates)
         total = variance + posterior.likelihood.noise_variance
         spread = np.sqrt(np.where(total > 0, total, np.inf))
-        correlations = posterior.covariance(X, n_candidates) / np.outer(
-            spread, spread[:n_candidates]
-        )
+        correlations = covariance / np.outer(spread, spread[:n_candidates])
         return correlations.clip(-1, 1), np.exp(class_log_proba(mean, total))
 
     def _screen(self) -> Callable[[Rows], Floats] | None:

@@ -50,9 +50,9 @@ class AMPPosterior(GaussianPosterior):
         noise = rng.standard_normal((n_draws, len(self.weights))).T
         return self.kernel.scores(X, np.sqrt(self.variances) * noise)
 
-    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+    def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
         columns = self.kernel.combine(X[:n_columns], np.eye(n_columns))
-        return self.kernel.scores(X, self.variances * columns)
+        return *self.moments(X), self.kernel.scores(X, self.variances * columns)
 
     def coefficients(self) -> tuple[Floats, Floats]:
         return self.kernel.coefficients(self.weights)

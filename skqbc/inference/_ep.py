@@ -17,6 +17,7 @@ from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats
 from skqbc.inference._anderson import Anderson
 from skqbc.inference._likelihood import Likelihood, Tilt
+from skqbc.inference._linear import squared_norms
 
 _MAX_SWEEPS = 300
 _TINY = 1e-12
@@ -62,14 +63,14 @@ class PrimalPrior:
 
     @property
     def variances(self) -> Floats:
-        return _squared_norms(self.features)
+        return squared_norms(self.features)
 
     def condition(self, sites: Sites) -> Belief:
         scaled = self.features * np.sqrt(sites.tau)[:, None]
         root, log_determinant = _inverse_root_of_one_plus(scaled.T @ scaled)
         weights = root.T @ (root @ (self.features.T @ sites.nu))
         mean = self.features @ weights
-        variance = _squared_norms(times_root(self.features, root))
+        variance = squared_norms(times_root(self.features, root))
         cavity_variance = variance / np.maximum(1 - sites.tau * variance, _TINY)
         pull = sites.nu - sites.tau[:, None] * mean
         return Belief(mean, cavity_variance, pull, log_determinant, weights, root)
@@ -90,7 +91,7 @@ class DualPrior:
         tau = np.maximum(sites.tau, 1e-8 / np.maximum(self.variances, 1e-100))
         scale = np.sqrt(tau)
         root, log_determinant = _inverse_root_of_one_plus(scale[:, None] * self.gram * scale)
-        kept = _squared_norms(root.T)
+        kept = squared_norms(root.T)
         root *= scale
         pull = sites.nu - root.T @ (root @ (self.gram @ sites.nu))
         cavity_variance = np.maximum(1 - kept, 0) / (tau * kept)
@@ -176,7 +177,3 @@ def _inverse_root_of_one_plus(matrix: Floats) -> tuple[Floats, float]:
         )
     log_determinant = 2 * float(np.log(lower.diagonal()).sum())
     return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0], log_determinant
-
-
-def _squared_norms(rows: Floats) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)

@@ -9,7 +9,6 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.linalg import eigh
 from scipy.special import entr
-from sklearn.utils.extmath import row_norms
 
 from skqbc._utils.rows import row_chunks
 from skqbc._utils.typing import Floats, Matrix
@@ -17,7 +16,7 @@ from skqbc.inference._ep import Sites, Solution, times_root
 from skqbc.inference._information import mutual_information, probit_information
 from skqbc.inference._kernels import Kernel
 from skqbc.inference._likelihood import Likelihood, class_log_proba
-from skqbc.inference._linear import LinearKernel
+from skqbc.inference._linear import LinearKernel, squared_norms
 from skqbc.inference._posterior import Posterior, in_deviations, leading_gap, proba_given_scores
 
 DEFAULT_MEMBERS = 32
@@ -44,8 +43,8 @@ class GaussianPosterior(Posterior):
         """Draws of one score about its mean, of shape (rows, draws)."""
 
     @abstractmethod
-    def covariance(self, X: Matrix, n_columns: int) -> Floats:
-        """Covariance of one score between every row and each of the first ``n_columns``."""
+    def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
+        """`moments`, and a score's covariance between each row and the first ``n_columns``."""
 
     def coefficient_variances(self) -> Floats:
         """Variance of each feature's coefficient, in a linear model."""
@@ -125,15 +124,15 @@ class PrimalPosterior(EPPosterior):
 
     def moments(self, X: Matrix) -> tuple[Floats, Floats]:
         features = self.feature_map.features(X)
-        return features @ self.weights, row_norms(times_root(features, self.root), squared=True)
+        return features @ self.weights, squared_norms(times_root(features, self.root))
 
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((n_draws, len(self.root)))
         return self.feature_map.scores(X, (noise @ self.root).T)
 
-    def covariance(self, X: Matrix, n_columns: int) -> Floats:
+    def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
         spread = times_root(self.feature_map.features(X), self.root)
-        return spread @ spread[:n_columns].T
+        return *self.moments(X), spread @ spread[:n_columns].T
 
     def coefficients(self) -> tuple[Floats, Floats] | None:
         linear = self.feature_map
@@ -157,13 +156,17 @@ class DualPosterior(EPPosterior):
         return self.kernel(X, self.anchors) @ self.weights
 
     def moments(self, X: Matrix) -> tuple[Floats, Floats]:
-        cross = self.kernel(X, self.anchors)
-        explained = row_norms(times_root(cross, self.root), squared=True)
-        return cross @ self.weights, np.maximum(self.kernel.diagonal(X) - explained, 0)
+        return self._project(X)[:2]
 
-    def covariance(self, X: Matrix, n_columns: int) -> Floats:
-        explained = times_root(self.kernel(X, self.anchors), self.root)
-        return self.kernel(X, X[:n_columns]) - explained @ explained[:n_columns].T
+    def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
+        mean, variance, explained = self._project(X)
+        return mean, variance, self.kernel(X, X[:n_columns]) - explained @ explained[:n_columns].T
+
+    def _project(self, X: Matrix) -> tuple[Floats, Floats, Floats]:
+        cross = self.kernel(X, self.anchors)
+        explained = times_root(cross, self.root)
+        variance = self.kernel.diagonal(X) - squared_norms(explained)
+        return cross @ self.weights, np.maximum(variance, 0), explained
 
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         # Draw the part that the labelled rows' scores determine. The rest has the right variance
@@ -173,7 +176,7 @@ class DualPosterior(EPPosterior):
         explained = times_root(whitener.T @ gram, self.root)
         variances, axes = eigh(np.eye(len(explained)) - explained @ explained.T)
         features = self.kernel(X, self.anchors) @ whitener
-        rest = np.maximum(self.kernel.diagonal(X) - row_norms(features, squared=True), 0)
+        rest = np.maximum(self.kernel.diagonal(X) - squared_norms(features), 0)
         noise = rng.standard_normal((n_draws, 1 + len(axes))).T
         weights = (axes * np.sqrt(np.maximum(variances, 0))) @ noise[1:]
         return features @ weights + np.outer(np.sqrt(rest), noise[0])

@@ -9,12 +9,12 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import manhattan_distances
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import safe_sparse_dot
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.rows import row_chunks
 from skqbc._utils.typing import Floats, Matrix
-from skqbc.inference._linear import LinearKernel
+from skqbc.inference._linear import LinearKernel, squared_norms
 
 KernelChoice: TypeAlias = str | Callable[[Matrix, Matrix], Floats]
 
@@ -56,13 +56,17 @@ def typical_distance(distances: Floats) -> float:
 
 
 def squared_distances(X: Matrix, Y: Matrix) -> Floats:
-    if not (sparse.issparse(X) or sparse.issparse(Y)):
-        # Far from the origin, |x|² − 2x·y + |y|² would lose every digit.
+    if sparse.issparse(X) or sparse.issparse(Y):
+        squares = safe_sparse_dot(X, -2.0 * Y.T, dense_output=True)
+        squares += squared_norms(X)[:, None]
+        squares += squared_norms(Y)
+    else:
+        # One product of [x, |x|², 1] and [−2y, 1, |y|²]. Far from the origin it would lose
+        # every digit.
         origin = Y[0].astype(np.result_type(X, Y, np.float32))
-        X, Y = X - origin, Y - origin
-    squares = safe_sparse_dot(X, -2.0 * Y.T, dense_output=True)
-    squares += row_norms(X, squared=True)[:, None]
-    squares += row_norms(Y, squared=True)
+        left, right = _with_squared_norms(X, origin, -2), _with_squared_norms(Y, origin, -1)
+        right[:, :-2] *= -2
+        squares = left @ right.T
     return np.maximum(squares, 0, out=squares)
 
 
@@ -119,3 +123,11 @@ def _for_manhattan(X: Matrix) -> Matrix:
     if not sparse.issparse(X):
         return X
     return sparse.csr_matrix((X.data, X.indices, X.indptr), shape=X.shape, copy=True)
+
+
+def _with_squared_norms(X: Floats, origin: Floats, column: int) -> Floats:
+    extended = np.empty((len(X), X.shape[1] + 2), origin.dtype)
+    centred = np.subtract(X, origin, out=extended[:, :-2])
+    extended[:, -2:] = 1
+    extended[:, column] = squared_norms(centred)
+    return extended

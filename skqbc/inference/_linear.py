@@ -43,11 +43,11 @@ class LinearKernel:
 
     def diagonal(self, X: Matrix) -> Floats:
         if self.centre is None:
-            return row_norms(X, squared=True)
+            return squared_norms(X)
         if sparse.issparse(X):
-            squares = row_norms(X, squared=True) - 2 * (X @ self.centre) + self.centre @ self.centre
+            squares = squared_norms(X) - 2 * (X @ self.centre) + self.centre @ self.centre
             return np.maximum(squares, 0) + self.bias**2
-        return row_norms(X - self.centre, squared=True) + self.bias**2
+        return squared_norms(X - self.centre) + self.bias**2
 
     def features(self, X: Matrix) -> Floats:
         """Return the features as a dense array."""
@@ -83,3 +83,7 @@ class LinearKernel:
         if self.centre is None:
             return weights.T, np.zeros(weights.shape[1])
         return weights[:-1].T, self.bias * weights[-1] - self.centre @ weights[:-1]
+
+
+def squared_norms(X: Matrix) -> Floats:
+    return row_norms(X, squared=True) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
-from sklearn.utils.extmath import row_norms
 
 from skqbc._utils.rows import map_chunks
 from skqbc._utils.typing import Floats, Matrix
@@ -18,6 +17,7 @@ from skqbc.inference._ep import DualPrior, propagate, times_root
 from skqbc.inference._gaussian import PrimalPosterior
 from skqbc.inference._kernels import Kernel, noise_variance
 from skqbc.inference._likelihood import Likelihood
+from skqbc.inference._linear import squared_norms
 
 MOST_EXACT_LABELS = 2000
 _RANK, _LEAST_RANK, _MOST_FEATURE_CELLS = 1200, 200, 3 * 10**7
@@ -48,7 +48,7 @@ class AnchorFeatures:
         return self.kernel(X, self.anchors) @ (self.whitener.T @ weights)
 
     def missed_variance(self, X: Matrix, features: Floats) -> Floats:
-        return np.maximum(self.kernel.diagonal(X) - row_norms(features, squared=True), 0)
+        return np.maximum(self.kernel.diagonal(X) - squared_norms(features), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,7 @@ class LowRankPosterior(PrimalPosterior):
 
     def moments(self, X: Matrix) -> tuple[Floats, Floats]:
         features = self.feature_map.features(X)
-        variance = row_norms(times_root(features, self.root), squared=True)
+        variance = squared_norms(times_root(features, self.root))
         return features @ self.weights, variance + self.feature_map.missed_variance(X, features)
 
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:

@@ -7,16 +7,21 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 
+from skqbc._utils.rows import row_chunks
 from skqbc._utils.typing import Floats, Matrix
-from skqbc.inference._gaussian import GaussianPosterior
+from skqbc.inference._gaussian import DualPosterior, GaussianPosterior
+from skqbc.inference._kernels import Kernel
 from skqbc.inference._likelihood import Likelihood
+from skqbc.inference._linear import LinearKernel
 from skqbc.inference._views import Space, View
 
 # No candidate is the true model, so none should win as fast as Bayes' rule would let it.
 _TEMPERATURE = 3.0
 _SMALLEST_SHARE = 0.1  # of the largest weight; lesser candidates cost time and change nothing
+_ROWS_IN_CACHE = 500
 _SHARPENINGS = 2.0 ** np.linspace(-1, 2, 13)
 _SHARPENING_SPREAD = 0.5
 # Among many classes a label is often the only one of its kind nearby, so leaving it out costs more
@@ -53,7 +58,12 @@ class MixturePosterior(GaussianPosterior):
         return np.sum([p.mean_factor * p.posterior.mean_scores(Z) for p, Z in self._views(X)], 0)
 
     def moments(self, X: Matrix) -> tuple[Floats, Floats]:
-        return _blend(self.parts, [part.posterior.moments(Z) for part, Z in self._views(X)])
+        blocks = [
+            _blend(self.parts, [part.posterior.moments(Z) for part, Z in self._views(rows)])
+            for _, rows in row_chunks(X, None if sparse.issparse(X) else _ROWS_IN_CACHE)
+        ]
+        means, variances = zip(*blocks, strict=True)
+        return np.concatenate(means), np.concatenate(variances)
 
     def deviations(self, X: Matrix, n_draws: int, rng: np.random.Generator) -> Floats:
         draws = [
@@ -62,12 +72,12 @@ class MixturePosterior(GaussianPosterior):
         ]
         return np.sum(draws, axis=0)
 
-    def covariance(self, X: Matrix, n_columns: int) -> Floats:
-        covariances = [
-            part.variance_factor * part.posterior.covariance(Z, n_columns)
-            for part, Z in self._views(X)
-        ]
-        return np.sum(covariances, axis=0)
+    def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
+        joints = [part.posterior.joint_moments(Z, n_columns) for part, Z in self._views(X)]
+        covariance = np.zeros((X.shape[0], n_columns))
+        for part, joint in zip(self.parts, joints, strict=True):
+            covariance += part.variance_factor * joint[2]
+        return *_blend(self.parts, [joint[:2] for joint in joints]), covariance
 
     def coarse_scores(self) -> Callable[[Matrix], Floats]:
         """The heaviest part's mean scores in single precision, at a tenth of the cost of all."""
@@ -75,11 +85,37 @@ class MixturePosterior(GaussianPosterior):
         return lambda X: posterior.mean_scores(view(X))
 
     def _views(self, X: Matrix) -> Iterator[tuple[Part, Matrix]]:
-        seen: dict[int, Matrix] = {}
+        """Yield each part with its view of ``X``, computing shared views and kernels once."""
+        views = {id(part.view): part.view for part in self.parts}
+        seen = {key: view(X) for key, view in views.items()}
+        kernels: dict[int, Kernel] = {}
         for part in self.parts:
-            if id(part.view) not in seen:
-                seen[id(part.view)] = part.view(X)
+            if isinstance(dual := part.posterior, DualPosterior) and self._shares_kernel(dual):
+                kernel = kernels.setdefault(id(dual.kernel), _Remembering(dual.kernel))
+                part = part._replace(posterior=replace(dual, kernel=kernel))
             yield part, seen[id(part.view)]
+
+    def _shares_kernel(self, dual: DualPosterior) -> bool:
+        twins = sum(getattr(part.posterior, "kernel", None) is dual.kernel for part in self.parts)
+        return twins > 1 and not isinstance(dual.kernel, LinearKernel)
+
+
+class _Remembering:
+    """A kernel that works each pair of sets out once, for its several noise levels."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._results: list[tuple[Matrix, Matrix, Floats]] = []
+
+    def __call__(self, X: Matrix, Y: Matrix) -> Floats:
+        for known_X, known_Y, result in self._results:
+            if X is known_X and Y is known_Y:
+                return result
+        self._results.append((X, Y, result := self._kernel(X, Y)))
+        return result
+
+    def diagonal(self, X: Matrix) -> Floats:
+        return self._kernel.diagonal(X)
 
 
 def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> MixturePosterior:

@@ -149,7 +149,7 @@ def _spread(model: Model, request: Request, seed: int) -> Ints:
         model.check_usable(X)
         return lottery(positions, seed)
 
-    size = shortlist_size(request.count, wide=True)
+    size = shortlist_size(max(request.count, 5), wide=True)
     shortlist = best_scored_rows(model, request, chance, size, seed, distinct=True)
     batch = diverse_batch(model, request, shortlist, None, seed, keep_best=False)
     return shortlist.positions[batch.picks]

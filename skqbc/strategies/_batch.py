@@ -39,7 +39,7 @@ class Batch(NamedTuple):
 
 
 def shortlist_size(count: int, wide: bool) -> int:
-    return max(300 if wide else 100, 8 * count)
+    return max(100, min(60 * count, 300) if wide else 0, 8 * count)
 
 
 def diverse_batch(
@@ -110,7 +110,7 @@ class _Scene:
             chosen.append(pick := 0 if keep_best and not chosen else int(gains.argmax()))
             yield int(candidates[pick]), float(gains[pick])
             covered = np.maximum(covered, likeness[pick])
-            if ahead:
+            if ahead and len(chosen) < count:
                 ahead.expect_label(pick)
         self._known = stack_rows(self._known, points[chosen])
 

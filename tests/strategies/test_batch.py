@@ -69,7 +69,7 @@ def test_the_default_returns_falling_gains_and_one_best_row():
     positions, _, gains = learner.query(X[20:], 8, return_metrics=True)
     assert (np.diff(gains) <= 0).all()
     assert gains[-1] > 0
-    assert positions[0] == learner.query(X[20:])[0][0]
+    assert positions[0] == learner.query(X[20:], 5)[0][0]
 
 
 @pytest.mark.parametrize("units", [1.0, [1000, 1, 1, 1, 1, 1]])
@@ -122,7 +122,7 @@ def test_the_covariance_has_the_variances_on_its_diagonal(kernel):
     X = np.random.default_rng(0).standard_normal((60, 4))
     posterior = EPClassifier(kernel=kernel).fit(X[:30], X[:30, 0] > 0)._posterior
     assert_allclose(
-        np.diag(posterior.covariance(X[30:], 10)), posterior.moments(X[30:40])[1], rtol=1e-5
+        np.diag(posterior.joint_moments(X[30:], 10)[2]), posterior.moments(X[30:40])[1], rtol=1e-5
     )
 
 
