@@ -87,3 +87,16 @@ def test_linear_products_equal_those_of_the_explicit_features(container, fit_int
     assert_allclose(kernel.combine(X, row_weights), features.T @ row_weights)
     assert_allclose(squared.scores(squares, weights), features**2 @ weights)
     assert_allclose(squared.combine(squares, row_weights), features.T**2 @ row_weights)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_evidence_has_the_slope_that_a_fixed_point_implies(n_classes):
+    X = np.random.default_rng(0).standard_normal((40, 6))
+    labels = Likelihood(X[:, :n_classes].argmax(axis=1), n_classes, 1.0)
+    below, middle, above = (
+        propagate(DualPrior(scale * X @ X.T), labels, tolerance=1e-5) for scale in (0.98, 1, 1.02)
+    )
+    fit = np.sum((X.T @ middle.belief.pull) ** 2)
+    complexity = (n_classes - 1) * np.sum((middle.belief.root @ X) ** 2)
+    slope = (above.log_evidence - below.log_evidence) / 0.04
+    assert_allclose(slope, (fit - complexity) / 2, atol=0.02)
