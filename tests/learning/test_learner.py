@@ -26,6 +26,7 @@ from skqbc import (
     EPClassifier,
     GibbsCommitteeClassifier,
 )
+from skqbc._utils.pipelines import _SPARSE_TAG_IS_WRONG
 from skqbc._utils.rows import take_rows
 from skqbc.strategies import LabelInformedALAMP, RandomSampling
 
@@ -333,7 +334,7 @@ def test_a_bad_lesson_is_refused_at_once_and_changes_nothing(estimator, wrap, n_
         (wrap(X[:2] * np.nan), [0, 1], "NaN"),
         (wrap(X[:2] * np.inf), [0, 1], "infinity"),
         (wrap(X[:2, :3]), [0, 1], "shape|columns"),
-        ([["a", "b", "c", "d"]], [0], "convert|dtype|string"),
+        ([["a", "b", "c", "d"]], [0], "convert|dtype|string|data types"),
         (wrap(X[:2]), [0], "2 rows and 1 labels"),
         (wrap(X[:0]), [], "0 rows"),
         (X[0], [0], "two-dimensional"),
@@ -362,7 +363,12 @@ def test_a_bad_lesson_is_refused_at_once_and_changes_nothing(estimator, wrap, n_
         (make_pipeline(TfidfVectorizer(min_df=2), EPClassifier()), ["ab", None], "missing cells"),
         (make_pipeline(TfidfVectorizer(), EPClassifier()), pd.Series(["ab", None]), "missing"),
         (make_pipeline(PCA(3), EPClassifier()), X[:2] * np.nan, "NaN"),
-        (GaussianNB(), sparse.csr_array(X[:2]), "dense"),
+        pytest.param(
+            GaussianNB(),
+            sparse.csr_array(X[:2]),
+            "dense",
+            marks=pytest.mark.skipif(_SPARSE_TAG_IS_WRONG, reason="the tags do not tell"),
+        ),
         (MultinomialNB(), -X[:2], "Negative"),
         (None, [[1, 2], [3]], "shape"),
     ],

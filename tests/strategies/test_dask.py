@@ -1,5 +1,6 @@
 """Pools on a real Dask cluster of two worker processes, on the loopback interface."""
 
+import contextlib
 import os
 import signal
 
@@ -49,8 +50,11 @@ def client():
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
-    with cluster, Client(cluster, set_as_default=False) as client:
+    with Client(cluster, set_as_default=False) as client:
         yield client
+    # Closing can wait for ever on a killed worker that is being restarted.
+    with contextlib.suppress(TimeoutError):
+        cluster.close(timeout=30)
 
 
 @pytest.fixture
@@ -145,6 +149,7 @@ def test_a_worker_killed_during_a_query_changes_nothing(client, tmp_path):
     learner = ActiveLearner(pipeline, None, X[:20], Y[:20], random_state=0)
     assert_same_query(learner, da.from_array(X, chunks=((200, 201, 99, 100), 6)), X, 5)
     assert int(obituary.read_text()) in workers
+    client.wait_for_workers(2, timeout=120)
 
 
 # The other tests need no cluster: Dask's own threads do.
