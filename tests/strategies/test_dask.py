@@ -52,7 +52,7 @@ def client():
     )
     with Client(cluster, set_as_default=False) as client:
         yield client
-    # Closing can wait for ever on a killed worker that is being restarted.
+    # Closing can wait for ever on the worker that was killed.
     with contextlib.suppress(TimeoutError):
         cluster.close(timeout=30)
 
@@ -149,7 +149,6 @@ def test_a_worker_killed_during_a_query_changes_nothing(client, tmp_path):
     learner = ActiveLearner(pipeline, None, X[:20], Y[:20], random_state=0)
     assert_same_query(learner, da.from_array(X, chunks=((200, 201, 99, 100), 6)), X, 5)
     assert int(obituary.read_text()) in workers
-    client.wait_for_workers(2, timeout=120)
 
 
 # The other tests need no cluster: Dask's own threads do.
