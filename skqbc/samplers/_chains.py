@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing
 from functools import cache
+from itertools import chain
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -93,28 +95,28 @@ def _run(
     chains_per_call = max(1, walk.moves_per_call // n_moves)
     groups = [slice(i, i + chains_per_call) for i in range(0, len(starts), chains_per_call)]
     generators = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=len(groups))]
-    states = starts.copy()
     draws = np.empty((len(starts), draws_each, walk.leave(starts[:1]).shape[1]))
+    calls = range(0, n_moves, walk.moves_per_call)
 
-    def advance(chains: slice, generator: np.random.Generator, n_done: int) -> int:
-        length = min(walk.moves_per_call, n_moves - n_done)
-        path, n_stalled = walk.move(states[chains], length, generator)
-        states[chains] = path[:, -1]
-        n_drawn = max(0, n_done - burn_in) // n_steps
-        kept = path[:, burn_in + (n_drawn + 1) * n_steps - 1 - n_done :: n_steps]
-        if kept.size:
-            points = walk.leave(kept.reshape(-1, kept.shape[2]))
-            draws[chains, n_drawn : n_drawn + kept.shape[1]] = points.reshape(*kept.shape[:2], -1)
-        return n_stalled
+    def advance(states: Floats, out: Floats, generator: np.random.Generator) -> Iterator[int]:
+        for n_done in calls:
+            length = min(walk.moves_per_call, n_moves - n_done)
+            path, n_stalled = walk.move(states, length, generator)
+            states = path[:, -1].copy()
+            n_drawn = max(0, n_done - burn_in) // n_steps
+            kept = path[:, burn_in + (n_drawn + 1) * n_steps - 1 - n_done :: n_steps]
+            if kept.size:
+                points = walk.leave(kept.reshape(-1, kept.shape[2]))
+                out[:, n_drawn : n_drawn + kept.shape[1]] = points.reshape(*kept.shape[:2], -1)
+            del path, kept  # or every waiting group would hold on to its own
+            yield n_stalled
 
-    rounds = range(0, n_moves, walk.moves_per_call)
-    with _thread_map(min(n_threads, len(groups))) as each:
-        calls = (
-            n_stalled
-            for n_done in rounds
-            for n_stalled in each(advance, groups, generators, [n_done] * len(groups))
-        )
-        n_stalled = sum(track(calls, "Sampling", len(rounds) * len(groups)))
+    runs = [
+        advance(starts[group].copy(), draws[group], generator)
+        for group, generator in zip(groups, generators, strict=True)
+    ]
+    with closing(_in_turns(runs, min(n_threads, len(runs)))) as stalls:
+        n_stalled = sum(track(stalls, "Sampling", len(calls) * len(runs)))
     if n_stalled > max(8, len(starts) * n_moves / 2):
         warn_stuck(f"{n_stalled / (len(starts) * n_moves):.0%} of its moves failed")
     return draws.reshape(-1, draws.shape[2])
@@ -130,15 +132,20 @@ def warn_stuck(evidence: str) -> None:
     )
 
 
-@contextmanager
-def _thread_map(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+def _in_turns(runs: list[Iterator[int]], n_threads: int) -> Generator[int, None, None]:
+    """Yield all that the runs yield. Each goes on, a call at a time, on any thread that is free."""
     if n_threads == 1:
-        yield map
+        yield from chain.from_iterable(runs)
         return
     pool = ThreadPoolExecutor(n_threads)
     try:
         with _blas().limit(limits=1):
-            yield pool.map
+            queue = deque((run, pool.submit(next, run, None)) for run in runs)
+            while queue:
+                run, call = queue.popleft()
+                if (result := call.result()) is not None:
+                    queue.append((run, pool.submit(next, run, None)))
+                    yield result
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import subprocess
 import sys
 import warnings
@@ -214,7 +215,10 @@ def test_bad_arguments(arguments, message):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_an_interrupt_stops_a_long_run_within_one_round_of_calls(monkeypatch, n_jobs):
+def test_an_interrupt_stops_a_long_run_within_one_round_of_calls(monkeypatch, request, n_jobs):
+    # A shell's background job ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     calls, move = [], _billiard.Billiard.move
 
     def interrupted_move(walk, states, n_moves, rng):
