@@ -29,6 +29,8 @@ class Anderson:
             self._step = max(0.7 * self._step, _SMALLEST_STEP)
         self._last_size = size
         self._history.append((state, target - state, residual.ravel()))
+        if len(self._history) == 1:
+            return (first := state + self._step * (target - state)), first
         states, moves, residuals = map(np.array, zip(*self._history, strict=True))
         damped = states + self._step * moves
         overlaps = residuals @ residuals.T

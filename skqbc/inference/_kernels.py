@@ -67,7 +67,7 @@ def squared_distances(X: Matrix, Y: Matrix) -> Floats:
         left, right = _with_squared_norms(X, origin, -2), _with_squared_norms(Y, origin, -1)
         right[:, :-2] *= -2
         squares = left @ right.T
-    return np.maximum(squares, 0, out=squares)
+    return np.abs(squares, out=squares)  # rounding can take a zero below zero
 
 
 @dataclass(frozen=True)

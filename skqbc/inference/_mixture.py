@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import cholesky, lapack
 from scipy.special import logsumexp, softmax
 
 from skqbc._utils.rows import row_chunks
 from skqbc._utils.typing import Floats, Matrix
-from skqbc.inference._gaussian import DualPosterior, GaussianPosterior
-from skqbc.inference._kernels import Kernel
+from skqbc.inference._gaussian import EPPosterior, GaussianPosterior
 from skqbc.inference._likelihood import Likelihood
-from skqbc.inference._linear import LinearKernel
 from skqbc.inference._views import Space, View
 
 # No candidate is the true model, so none should win as fast as Bayes' rule would let it.
@@ -34,14 +34,15 @@ class Candidate(NamedTuple):
     noise: float
     view: View
     metric: Floats  # factors on the view's columns that make distances typically equal
-    posterior: GaussianPosterior
+    posterior: EPPosterior
     # What fitting the kernel to the labels has added to the evidence without earning it, in nats.
     flattery: float = 0.0
 
 
 class Part(NamedTuple):
     view: View
-    posterior: GaussianPosterior
+    posterior: EPPosterior
+    weight: float
     mean_factor: float
     variance_factor: float
 
@@ -50,7 +51,7 @@ class Part(NamedTuple):
 class MixturePosterior(GaussianPosterior):
     """Weighted means of the parts' means and variances, in a unit common to all. Heaviest first."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[Part, ...]  # one for each kernel
     weights: dict[tuple[str, float], float]  # by kernel and noise level
     space: Space
 
@@ -85,37 +86,10 @@ class MixturePosterior(GaussianPosterior):
         return lambda X: posterior.mean_scores(view(X))
 
     def _views(self, X: Matrix) -> Iterator[tuple[Part, Matrix]]:
-        """Yield each part with its view of ``X``, computing shared views and kernels once."""
+        """Yield each part with its view of ``X``, computing a shared view once."""
         views = {id(part.view): part.view for part in self.parts}
         seen = {key: view(X) for key, view in views.items()}
-        kernels: dict[int, Kernel] = {}
-        for part in self.parts:
-            if isinstance(dual := part.posterior, DualPosterior) and self._shares_kernel(dual):
-                kernel = kernels.setdefault(id(dual.kernel), _Remembering(dual.kernel))
-                part = part._replace(posterior=replace(dual, kernel=kernel))
-            yield part, seen[id(part.view)]
-
-    def _shares_kernel(self, dual: DualPosterior) -> bool:
-        twins = sum(getattr(part.posterior, "kernel", None) is dual.kernel for part in self.parts)
-        return twins > 1 and not isinstance(dual.kernel, LinearKernel)
-
-
-class _Remembering:
-    """A kernel that works each pair of sets out once, for its several noise levels."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
-        self._results: list[tuple[Matrix, Matrix, Floats]] = []
-
-    def __call__(self, X: Matrix, Y: Matrix) -> Floats:
-        for known_X, known_Y, result in self._results:
-            if X is known_X and Y is known_Y:
-                return result
-        self._results.append((X, Y, result := self._kernel(X, Y)))
-        return result
-
-    def diagonal(self, X: Matrix) -> Floats:
-        return self._kernel.diagonal(X)
+        return ((part, seen[id(part.view)]) for part in self.parts)
 
 
 def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> MixturePosterior:
@@ -133,6 +107,10 @@ def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> M
     likelihood = replace(labels, noise_variance=noise)
     sharpening = _sharpening(likelihood, mean, variance)
     for_new_rows = sharpening * (labels.n_classes - 1) ** _RIVALS_POWER
+    by_kernel = defaultdict(list)
+    for i, part in zip(kept, parts, strict=True):
+        by_kernel[candidates[i].name].append(part)
+    merged = sorted(map(_merged, by_kernel.values()), key=lambda part: -part.weight)
     return MixturePosterior(
         likelihood=likelihood,
         log_evidence=float(logsumexp(evidence, b=1 / len(evidence))),
@@ -141,7 +119,7 @@ def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> M
         converged=parts[0].posterior.converged,
         n_sweeps=parts[0].posterior.n_sweeps,
         seed=seed,
-        parts=tuple(part._replace(mean_factor=for_new_rows * part.mean_factor) for part in parts),
+        parts=tuple(part._replace(mean_factor=for_new_rows * part.mean_factor) for part in merged),
         weights={candidates[i][:2]: float(weights[i]) for i in kept},
         space=Space.blend([(candidates[i].view, candidates[i].metric, weights[i]) for i in kept]),
     )
@@ -150,12 +128,28 @@ def average(candidates: Sequence[Candidate], labels: Likelihood, seed: int) -> M
 def _part(candidate: Candidate, weight: float) -> Part:
     posterior = candidate.posterior
     doubt = float(posterior.cavity_variance.mean()) + posterior.likelihood.noise_variance
-    return Part(candidate.view, posterior, weight / np.sqrt(doubt), weight / doubt)
+    return Part(candidate.view, posterior, weight, weight / np.sqrt(doubt), weight / doubt)
+
+
+def _merged(parts: list[Part]) -> Part:
+    """Join the noise levels of one kernel, so that new rows pass through that kernel once.
+
+    Means are linear in the weights, and variances in rootᵀ root, so nothing is lost.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    weight, mean_factor, variance_factor = np.sum([part[2:] for part in parts], axis=0)
+    weights = np.sum([p.mean_factor * p.posterior.weights for p in parts], axis=0) / mean_factor
+    square = sum(p.variance_factor * lapack.dlauum(p.posterior.root, lower=True)[0] for p in parts)
+    # In reverse order, so that the root is again lower triangular.
+    root = np.asfortranarray(cholesky(np.flip(square) / variance_factor)[::-1, ::-1])
+    posterior = replace(parts[0].posterior, weights=weights, root=root)
+    return Part(parts[0].view, posterior, weight, mean_factor, variance_factor)
 
 
 def _blend(parts: Sequence[Part], moments: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     means, variances = map(np.array, zip(*moments, strict=True))
-    mean_factors, variance_factors = np.array([part[2:] for part in parts]).T
+    mean_factors, variance_factors = np.array([part[-2:] for part in parts]).T
     return np.tensordot(mean_factors, means, axes=1), variance_factors @ variances
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
 from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._kernels import Kernel
@@ -37,9 +38,9 @@ class RadialKernel:
         return cls(base, centred, floor, float(logs.mean()), max(float(logs.std()), 0.1), strength)
 
     def __call__(self, X: Matrix, Y: Matrix) -> Floats:
-        gram = self.base(X, Y)
-        gram += np.outer(self._radius(X), self._radius(Y))
-        return gram
+        transposed = self.base(X, Y).T
+        add_outer = get_blas_funcs("ger", [transposed])
+        return add_outer(1.0, self._radius(Y), self._radius(X), a=transposed, overwrite_a=True).T
 
     def diagonal(self, X: Matrix) -> Floats:
         return self.base.diagonal(X) + self._radius(X) ** 2

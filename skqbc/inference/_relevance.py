@@ -10,9 +10,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._ep import DualPrior, propagate
-from skqbc.inference._kernels import squared_distances
 from skqbc.inference._likelihood import Likelihood
-from skqbc.inference._views import scale_columns
 
 # The prior standard deviation of each column's log relevance.
 _PRIOR_SPREAD = 1.5
@@ -43,11 +41,9 @@ class RelevanceKernel:
 
     def with_decay(self, X: Matrix, Y: Matrix) -> tuple[Floats, Floats]:
         """Also return e^(−r), which is −2 times the kernel's slope in r²."""
-        values = squared_distances(scale_columns(X, self.factors), scale_columns(Y, self.factors))
-        decay = np.negative(np.sqrt(values, out=values))
-        np.exp(decay, out=decay)
-        values += 1
-        values *= decay
+        from skqbc.inference._matern import matern  # imports numba
+
+        values, decay = matern(X, Y, self.factors)
         values += self.offset
         return values, decay
 
