@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"sQBC")
 _LOCK_SECONDS = 60.0
+_DEAF_SECONDS = 0.2
 _SCHEMA = """CREATE TABLE steps (
     number INTEGER PRIMARY KEY,
     action TEXT NOT NULL,
@@ -26,6 +29,7 @@ _REMEDIES = {
     sqlite3.SQLITE_IOERR: "The disk may be full, over quota or failing. Check it and try again.",
     sqlite3.SQLITE_BUSY: "Another program keeps the file locked. Close it and try again.",
     sqlite3.SQLITE_READONLY: "Both the file and its folder must be writable.",
+    sqlite3.SQLITE_PERM: "Both the file and its folder must be writable.",
     sqlite3.SQLITE_CANTOPEN: "Check that the path names a file, in a folder you can write to.",
 }
 
@@ -111,9 +115,9 @@ class FileStore:
     def transaction(self, seen: Step, write: bool) -> Iterator[Transaction]:
         """Yield the steps after ``seen``. With ``write``, others wait until the block ends."""
         with self._connect("rw") as connection:
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            _await_lock(connection, "BEGIN IMMEDIATE" if write else "BEGIN")
             # The first read takes the lock, and rolls back what a killed writer left half done.
-            _pragma(connection, "page_count")
+            _await_lock(connection, "PRAGMA page_count")
             blank = seen == NO_STEP and self.path.stat().st_size == 0
             unseen = [] if blank else self._read(connection, seen)
             transaction = Transaction(unseen[-1] if unseen else seen, unseen)
@@ -124,23 +128,26 @@ class FileStore:
                     connection.execute(f"PRAGMA user_version = {FORMAT}")
                     connection.execute(_SCHEMA)
                 connection.executemany("INSERT INTO steps VALUES (?, ?, ?, ?)", transaction.added)
-                connection.execute("COMMIT")
+                _await_lock(connection, "COMMIT")
 
     @contextmanager
     def _connect(self, mode: str) -> Iterator[sqlite3.Connection]:
-        address = f"{self.path.as_uri()}?mode={mode}"
+        # SQLite refuses an address with a host, which is how a Windows share would be written.
+        address = re.sub("^file://(?!/)", "file:////", f"{self.path.as_uri()}?mode={mode}")
         try:
             # Closing rolls back whatever was not committed.
             with closing(
-                sqlite3.connect(address, uri=True, timeout=_LOCK_SECONDS, isolation_level=None)
+                sqlite3.connect(address, uri=True, timeout=_DEAF_SECONDS, isolation_level=None)
             ) as connection:
-                # A commit waits for the disk itself, so it also survives a power cut.
-                connection.execute("PRAGMA synchronous = EXTRA")
-                connection.execute("PRAGMA fullfsync = ON")
+                # The file may have come from anywhere.
                 connection.execute("PRAGMA trusted_schema = OFF")
+                connection.execute("PRAGMA cell_size_check = ON")
+                # A commit waits for the disk itself, so it also survives a power cut.
+                _await_lock(connection, "PRAGMA synchronous = EXTRA")
+                connection.execute("PRAGMA fullfsync = ON")
                 yield connection
         except sqlite3.DatabaseError as error:
-            remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+            remedy = _REMEDIES.get(_code(error))
             if remedy is None:
                 raise self._damaged(str(error)) from error
             raise OSError(
@@ -205,6 +212,22 @@ def read_steps(path: str | os.PathLike[str]) -> list[Step]:
         return []
     with FileStore(path).transaction(NO_STEP, write=False) as transaction:
         return transaction.unseen
+
+
+def _await_lock(connection: sqlite3.Connection, statement: str) -> None:
+    """Wait in short turns, because SQLite does not hear Ctrl-C while it waits."""
+    deadline = monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            connection.execute(statement).fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or monotonic() > deadline:
+                raise
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> Any:

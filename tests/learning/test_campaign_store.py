@@ -159,6 +159,25 @@ def test_a_lock_that_is_never_released_gives_a_clear_error(path, monkeypatch):
             campaign.tell(11, 0)
 
 
+@pytest.mark.parametrize("statement", ["BEGIN EXCLUSIVE", "BEGIN IMMEDIATE", "BEGIN"])
+def test_the_wait_for_a_lock_returns_to_python_where_ctrl_c_is_heard(path, monkeypatch, statement):
+    campaign, turns = Campaign(X, path=path), []
+
+    def release_after_three_turns(error):
+        turns.append(error)
+        if len(turns) == 3:
+            other.rollback()
+        return error.sqlite_errorcode
+
+    monkeypatch.setattr(_store, "_code", release_after_three_turns)
+    with closing(sqlite3.connect(path)) as other:
+        other.execute(statement)
+        other.execute("SELECT * FROM steps").fetchall()
+        campaign.tell(11, 0)
+    assert len(turns) == 3
+    assert len(Campaign(X, path=path).labels()) == 11
+
+
 def test_an_interrupted_replay_is_made_good(path, monkeypatch):
     campaign = Campaign(X, path=path)
     campaign.tell([10, 11], [0, 1])
