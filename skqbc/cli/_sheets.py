@@ -13,7 +13,7 @@ from skqbc.cli._options import Source
 from skqbc.cli._output import TABLE_SUFFIXES, check_destination, write_table
 from skqbc.cli._project import Project
 from skqbc.cli._table import distinct_names, find_column, read_table, require_column
-from skqbc.cli._terminal import counted, notify, quoted
+from skqbc.cli._terminal import command_line, counted, notify, quoted
 from skqbc.cli._values import key_of, parse_number
 
 
@@ -39,10 +39,10 @@ def suggest_rows(source: Source, n: int, sheet: Path | None, *, audit: bool, rel
     if audit:
         notify("These rows are an audit: label them from the top, without passing over hard ones.")
     if sheet is not None:
+        elsewhere: list[str | Path] = ["--campaign", source.campaign] if source.campaign else []
         notify(
             f"Wrote {counted(len(positions), 'row')} to {sheet}. Fill in {quoted(project.label)}, "
-            f"then run: skqbc import {source.file} {sheet}"
-            + (f" --campaign {source.campaign}" if source.campaign else "")
+            f"then run: {command_line('import', source.file, sheet, *elsewhere)}"
         )
 
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
+import subprocess
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 # Control codes other than tab and line feed, and code points that XML or UTF-8 cannot hold.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -38,6 +42,15 @@ def listed(names: Iterable[object]) -> str:
 def counted(count: int, noun: str) -> str:
     """Return ``1 row`` or ``2 rows``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def command_line(*arguments: str | Path) -> str:
+    """Return a command to paste into the user's shell, in which each path stays one path."""
+    words = [
+        os.path.join(".", word) if isinstance(word, Path) and str(word)[0] == "-" else str(word)
+        for word in ("skqbc", *arguments)
+    ]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def notify(message: str) -> None:

@@ -1,6 +1,7 @@
 import io
 import os
 import select
+import shlex
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -342,3 +343,10 @@ def test_a_closed_pipe_ends_quietly(run):
         process.stdout.close()
         assert b"pipe" not in process.stderr.read().lower()
     assert process.returncode == 1
+
+
+def test_the_command_that_suggest_prints_keeps_a_file_name_whole(run):
+    name = "-a;b'$c.csv"
+    hint = run(f"suggest data.csv --output={name}").err.rpartition("then run: ")[2]
+    assert shlex.split(hint) == ["skqbc", "import", "data.csv", f"./{name}"]
+    assert hint.split()[-1].startswith("'")
