@@ -57,7 +57,7 @@ def as_classes(classes: ArrayLike) -> Labels:
     return declared
 
 
-def warn_if_reordered(ids: Any, y: object) -> None:
+def warn_if_reordered(ids: Any, y: object, stacklevel: int) -> None:
     """Point out a Series that holds the labels of these very rows, but in another order."""
     if hasattr(y, "iloc") and hasattr(y, "index"):
         theirs, ours = list(y.index), list(ids)
@@ -65,7 +65,7 @@ def warn_if_reordered(ids: Any, y: object) -> None:
             warnings.warn(
                 "The labels' index names the same rows in another order, but labels are matched "
                 "by position. Reorder them with .loc, or pass .to_numpy() if the order is right.",
-                stacklevel=5,
+                stacklevel=stacklevel,
             )
 
 

@@ -98,13 +98,17 @@ class AMPClassifier(GaussianClassifier):
         self.classes = classes
         self.random_state = random_state
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_noise(self.noise)
+        check_choice("solver", self.solver, ("auto", "amp", "ep"))
+        if not isinstance(self.flip_rate, Real) or not 0 <= self.flip_rate < 0.5:
+            raise ValueError(f"flip_rate must be at least 0 and below 0.5, got {self.flip_rate!r}.")
+
     def _solve(
         self, X: Matrix, labels: Likelihood, previous: GaussianPosterior | None
     ) -> GaussianPosterior:
         noise = check_noise(self.noise)
-        check_choice("solver", self.solver, ("auto", "amp", "ep"))
-        if not isinstance(self.flip_rate, Real) or not 0 <= self.flip_rate < 0.5:
-            raise ValueError(f"flip_rate must be at least 0 and below 0.5, got {self.flip_rate!r}.")
         labels = replace(labels, flip_rate=float(self.flip_rate))
         kernel = LinearKernel.fit(X, self.fit_intercept)
         hard = noise == 0 and labels.flip_rate == 0

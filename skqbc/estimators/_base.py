@@ -43,7 +43,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _infer(self, X: Matrix, labels: Likelihood, previous: Any) -> Posterior:
-        """Check the parameters and return the posterior, setting any fitted attribute of its own.
+        """Return the posterior, setting any fitted attribute of its own.
 
         ``labels`` has no noise yet, and at least two classes even if only one has been seen.
         ``previous`` is None, or the posterior for the first rows of ``X`` under the same classes
@@ -138,12 +138,21 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
             return self._sample_prior(X, n_members)
         return self._per_member(BayesianClassifier._member_proba, X, n_members)
 
-    def query(self, X_pool: Rows, n_instances: int = 1) -> Ints:
+    def query(
+        self,
+        X_pool: Rows,
+        n_instances: int = 1,
+        *,
+        exclude: ArrayLike = (),
+        pending: ArrayLike = (),
+    ) -> Ints:
         """Return the positions of the rows most worth labelling, best first.
 
-        With no labels yet, the rows are spread over the pool.
+        With no labels yet, the rows are spread over the pool. The arguments are those of
+        `ActiveLearner.query`.
         """
-        return self._default_strategy(self._stable_seed())(self, X_pool, n_instances)[0]
+        strategy = self._default_strategy(self._stable_seed())
+        return strategy(self, X_pool, n_instances, exclude=exclude, pending=pending)[0]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -152,6 +161,11 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _check_settings(self) -> None:
+        """Refuse a bad parameter. Queries call this too, so that it shows before any label."""
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise ValueError(f"fit_intercept must be True or False, got {self.fit_intercept!r}.")
 
     def _labelled_rows(self) -> Matrix:
         """Let a strategy steer its batch away from what is already known."""
@@ -163,8 +177,7 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._learn(X.copy(), y, previous=None)
 
     def _learn(self, X: Matrix, y: Labels, previous: Posterior | None) -> None:
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False, got {self.fit_intercept!r}.")
+        self._check_settings()
         if self._declared is not None:
             check_declared(y, self._declared)
         classes = np.unique(y) if self._declared is None else self._declared

@@ -19,6 +19,10 @@ class CommitteeClassifier(BayesianClassifier):
 
     n_members: int
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_count("n_members", self.n_members)
+
     def _per_member(self, compute: Callable[..., Floats], X: Rows, n_members: int | None) -> Floats:
         """If more members are asked for than were fitted, draw a larger committee from the seed."""
         members = getattr(self, "_posterior", None)

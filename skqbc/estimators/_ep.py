@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
@@ -86,12 +87,16 @@ class EPClassifier(GaussianClassifier):
         self.classes = classes
         self.random_state = random_state
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_noise(self.noise)
+        if not callable(self.kernel):
+            check_choice("kernel", self.kernel, ("auto", *KERNEL_NAMES))
+
     def _solve(
         self, X: Matrix, labels: Likelihood, previous: GaussianPosterior | None
     ) -> GaussianPosterior:
         noise = check_noise(self.noise)
-        if not callable(self.kernel):
-            check_choice("kernel", self.kernel, ("auto", *KERNEL_NAMES))
         if self.kernel == "auto":
             return self._average_kernels(X, labels, noise)
         kernel = fit_kernel(self.kernel, X, self.fit_intercept)
@@ -129,8 +134,18 @@ class EPClassifier(GaussianClassifier):
         """A rough but cheap distance from the boundary, if the exact one is dear."""
         if not isinstance(self._posterior, MixturePosterior):
             return None
-        scores = self._posterior.coarse_scores()
-        return lambda X: leading_gap(scores(self._check_rows(X, np.float32)))
+        dtype = np.float32 if _survives_single_precision(self._X) else np.float64
+        scores = self._posterior.coarse_scores(dtype)
+        return lambda X: leading_gap(scores(self._check_rows(X, dtype)))
 
     def _default_strategy(self, random_state: RandomState) -> Strategy:
         return Margin(batch="representative", random_state=random_state)
+
+
+def _survives_single_precision(X: Matrix) -> bool:
+    """Whether no column is extreme, or differs only in its last digits, as times in seconds do."""
+    if sparse.issparse(X):
+        return bool(abs(X).max() < 1e15)
+    sizes, ranges = np.abs(X).max(axis=0), np.ptp(X, axis=0)
+    lost = (ranges > 0) & (ranges < 1e-4 * sizes + 1e-15)
+    return bool(sizes.max() < 1e15 and not lost.any())

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skqbc._utils.checks import check_choice, check_count
+from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Matrix
 from skqbc.estimators._base import check_noise
@@ -15,7 +15,7 @@ from skqbc.estimators._committee import CommitteeClassifier
 from skqbc.estimators._gibbs_draw import CommitteeDraw, check_size
 from skqbc.estimators._members import Members
 from skqbc.inference._evidence import Noise, choose_noise
-from skqbc.inference._kernels import KernelChoice, fit_kernel
+from skqbc.inference._kernels import KERNEL_NAMES, KernelChoice, fit_kernel, spaced_rows
 from skqbc.inference._likelihood import Likelihood
 from skqbc.samplers._chains import count_threads
 from skqbc.samplers._sample import METHODS, MOVES_AFTER_A_LABEL, count_steps
@@ -113,9 +113,15 @@ class GibbsCommitteeClassifier(CommitteeClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_noise(self.noise)
+        if not callable(self.kernel):
+            check_choice("kernel", self.kernel, KERNEL_NAMES)
+        check_choice("sampler", self.sampler, METHODS)
+
     def _infer(self, X: Matrix, labels: Likelihood, previous: Members | None) -> Members:
-        n_members = check_count("n_members", self.n_members)
-        method = check_choice("sampler", self.sampler, METHODS)
+        n_members, method = int(self.n_members), self.sampler
         n_steps = count_steps(self.n_steps, method, MOVES_AFTER_A_LABEL)
         noise, n_threads = check_noise(self.noise), count_threads(self.n_jobs)
         kernel = fit_kernel(self.kernel, X, self.fit_intercept)
@@ -136,7 +142,7 @@ class GibbsCommitteeClassifier(CommitteeClassifier):
         ).run()
 
     def _choose_noise(self, X: Matrix, labels: Likelihood, n_used: int) -> float:
-        used = slice(0, n_used, -(-n_used // _ROWS_FOR_NOISE))
+        used = np.arange(n_used)[spaced_rows(n_used, _ROWS_FOR_NOISE)]
         kernel = fit_kernel(self.kernel, X[used], self.fit_intercept)
         return choose_noise(kernel, X[used], replace(labels, codes=labels.codes[used]))
 

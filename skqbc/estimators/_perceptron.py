@@ -87,11 +87,14 @@ class PerceptronCommitteeClassifier(CommitteeClassifier):
         self.classes = classes
         self.random_state = random_state
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_count("max_iter", self.max_iter)
+
     def _infer(self, X: Matrix, labels: Likelihood, previous: Members | None) -> Members:
         from skqbc.samplers._perceptron import Perceptron  # imports numba, which is slow to load
 
-        n_members = check_count("n_members", self.n_members)
-        max_iter = check_count("max_iter", self.max_iter)
+        n_members, max_iter = int(self.n_members), int(self.max_iter)
         require_memory(
             3 * 8 * n_members * labels.n_scores * sum(X.shape),
             f"Training {n_members:,} perceptrons",

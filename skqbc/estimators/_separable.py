@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from skqbc._utils.errors import EmptyVersionSpaceError
+from skqbc._utils.hashing import fingerprints
 from skqbc._utils.typing import Floats, Matrix
 from skqbc.inference._gaussian import whitening
 from skqbc.inference._kernels import Kernel
@@ -16,7 +17,6 @@ from skqbc.inference._linear import LinearKernel
 from skqbc.inference._posterior import Posterior
 from skqbc.samplers._cone import build_cone, check_cone_size
 from skqbc.samplers._geometry import label_constraints
-from skqbc.strategies._ranking import fingerprints
 
 
 def require_separable(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.linalg import cholesky, lapack
 from scipy.special import logsumexp, softmax
@@ -80,9 +81,9 @@ class MixturePosterior(GaussianPosterior):
             covariance += part.variance_factor * joint[2]
         return *_blend(self.parts, [joint[:2] for joint in joints]), covariance
 
-    def coarse_scores(self) -> Callable[[Matrix], Floats]:
-        """The heaviest part's mean scores in single precision, at a tenth of the cost of all."""
-        view, posterior = (_in_single_precision(piece) for piece in self.parts[0][:2])
+    def coarse_scores(self, dtype: DTypeLike) -> Callable[[Matrix], Floats]:
+        """The heaviest part's mean scores, which in single precision cost a tenth of all."""
+        view, posterior = (_cast(piece, dtype) for piece in self.parts[0][:2])
         return lambda X: posterior.mean_scores(view(X))
 
     def _views(self, X: Matrix) -> Iterator[tuple[Part, Matrix]]:
@@ -169,8 +170,8 @@ def _sharpening(likelihood: Likelihood, mean: Floats, variance: Floats) -> float
     return float(softmax(fits + log_prior) @ _SHARPENINGS)
 
 
-def _in_single_precision(value: Any) -> Any:
+def _cast(value: Any, dtype: DTypeLike) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
-        changes = {f.name: _in_single_precision(getattr(value, f.name)) for f in fields(value)}
+        changes = {f.name: _cast(getattr(value, f.name), dtype) for f in fields(value)}
         return replace(value, **changes)
-    return value.astype(np.float32) if getattr(value, "dtype", None) == np.float64 else value
+    return value.astype(dtype) if getattr(value, "dtype", None) == np.float64 else value

@@ -61,8 +61,10 @@ class TrainingSet:
     def plus(self, X: Rows, y: ArrayLike, model: Any, classes: ArrayLike | None) -> TrainingSet:
         """Return a larger set, unless a later fit of ``model`` would refuse the new rows."""
         transformers, last = split_pipeline(unwrapped(model))
+        if isinstance(last, BayesianClassifier):
+            last._check_settings()
         if is_pandas(X):
-            warn_if_reordered(X.index, y)
+            warn_if_reordered(X.index, y, stacklevel=5)
         X, y = as_rows(X.compute() if is_dask(X) else X), _as_targets(y, last, classes)
         if count_rows(X) != len(y) or not len(y):
             raise ValueError(

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from skqbc._utils.checks import check_choice
+from skqbc._utils.hashing import lottery
 from skqbc._utils.random import RandomState, draw_seed
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._batch import diverse_batch, shortlist_size
 from skqbc.strategies._model import Model
 from skqbc.strategies._pool import Pool
-from skqbc.strategies._ranking import lottery
 from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores, best_scored_rows, best_screened_rows, score_block
 
@@ -109,6 +109,10 @@ class Strategy(BaseEstimator, ABC):
         model, request = Model.of(model), Request.of(X_pool, n_instances, exclude, pending)
         return self._choose(model, request, partial(self._score_chunk, model))
 
+    def _check_settings(self) -> None:
+        """Refuse a bad parameter, even while there are no labels and so no row is scored."""
+        check_choice("batch", self.batch, ("diverse", "representative", "top"))
+
     def _score_chunk(self, model: Model, X: Rows, positions: Ints) -> Floats:
         return self.score_rows(model.classifier, X)
 
@@ -118,8 +122,8 @@ class Strategy(BaseEstimator, ABC):
         return np.concatenate(pool.map_blocks(partial(score_block, model, row_scores)))
 
     def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
-        batch = check_choice("batch", self.batch, ("diverse", "representative", "top"))
-        seed = self._seed(model, request.pool, len(request.barred))
+        self._check_settings()
+        batch, seed = self.batch, self._seed(model, request.pool, len(request.barred))
         if not model.is_informed:
             return _spread(model, request, seed), np.zeros(request.count)
         keep_best = batch == "diverse" and not len(request.pending)
@@ -140,6 +144,8 @@ class Strategy(BaseEstimator, ABC):
 
 def _spread(model: Model, request: Request, seed: int) -> Ints:
     """Cover the pool, for a model that cannot yet tell one row from another."""
+    if hasattr(model.classifier, "_check_settings"):
+        model.classifier._check_settings()
     if model.transformers or model.members:
         model = model.fitted_to(
             request.pool.take(request.pool.sample(_ROWS_TO_FIT_TRANSFORMERS, seed))

@@ -14,6 +14,7 @@ from skqbc.inference._posterior import leading_gap
 from skqbc.strategies._base import Strategy
 from skqbc.strategies._members import member_proba, poll
 
+_MEASURES = ("vote_entropy", "vote_balance", "kl")
 # Far below the step between two vote counts, far above rounding.
 _TIE_BREAK = 1e-9
 
@@ -60,7 +61,7 @@ class CommitteeDisagreement(Strategy):
         self.measure = measure
 
     def score_rows(self, classifier: Any, X: Rows) -> Floats:
-        measure = check_choice("measure", self.measure, ("vote_entropy", "vote_balance", "kl"))
+        measure = check_choice("measure", self.measure, _MEASURES)
         shares, margin = poll(classifier, X)
         if measure == "vote_entropy":
             disagreement = entr(shares).sum(axis=1)
@@ -69,6 +70,10 @@ class CommitteeDisagreement(Strategy):
         else:
             disagreement = mutual_information(member_proba(classifier, X))
         return disagreement + _TIE_BREAK / (1 + margin)
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_choice("measure", self.measure, _MEASURES)
 
 
 class InformationGain(Strategy):

@@ -16,6 +16,7 @@ from skqbc.strategies._base import Strategy
 from skqbc.strategies._members import voters_proba
 from skqbc.strategies._model import Model
 
+_JUDGED_ON = ("proba", "score")
 _CELLS_IN_CACHE = 2**16
 
 
@@ -50,13 +51,17 @@ class Margin(Strategy):
         self.on = on
 
     def score_rows(self, classifier: Any, X: Rows) -> Floats:
-        on = check_choice("on", self.on, ("proba", "score"))
+        on = check_choice("on", self.on, _JUDGED_ON)
         if on == "proba" and Model.of(classifier).members:
             return closeness(voters_proba(classifier, X).mean(axis=0))
         if on == "proba" and hasattr(classifier, "predict_proba"):
             return closeness(classifier.predict_proba(X))
         scores = raw_scores(classifier, X)
         return -leading_gap(scores.reshape(len(scores), -1))
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_choice("on", self.on, _JUDGED_ON)
 
 
 def closeness(proba: Floats) -> Floats:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from skqbc._utils.hashing import lottery
 from skqbc._utils.random import RandomState
 from skqbc._utils.rows import count_rows
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._base import Strategy
 from skqbc.strategies._model import Model
 from skqbc.strategies._pool import Pool
-from skqbc.strategies._ranking import lottery
 from skqbc.strategies._request import Request
 from skqbc.strategies._scoring import RowScores
 

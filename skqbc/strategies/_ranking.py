@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from skqbc._utils.hashing import lottery
 from skqbc._utils.rows import count_rows, tracked_chunks
-from skqbc._utils.typing import Bools, Floats, Ints, Matrix, Rows
+from skqbc._utils.typing import Bools, Floats, Ints, Rows
 from skqbc.strategies._pool import Pool
 
 # A matrix product rounds a row differently according to its place in the chunk. Copies of a row
@@ -54,31 +54,6 @@ def best_rows(
     """Return the ``count`` best rows outside ``barred``, whatever the size of the chunks."""
     blocks = pool.map_blocks(partial(_best_in_block, scorer, count, barred, seed, distinct))
     return blocks[0] if len(blocks) == 1 else _joined(blocks).best(count, seed, distinct)
-
-
-def lottery(positions: Ints, seed: int) -> Floats:
-    """A uniform number that depends only on the position and the seed (the SplitMix64 hash)."""
-    bits = (positions.astype(np.uint64) + np.uint64(seed << 32)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) / 2.0**53
-
-
-def fingerprints(features: Matrix) -> Floats:
-    """One number per row that is the same for copies and, but for chance, differs otherwise."""
-    # Without arcsinh, a huge column such as a time in nanoseconds would drown the others.
-    direction = _direction(features.shape[1])
-    if sparse.issparse(features):
-        tamed = (np.arcsinh(features.data, dtype=float), features.indices, features.indptr)
-        return sparse.csr_array(tamed, shape=features.shape) @ direction
-    # Dropping the last digits undoes a transformer's rounding. A matrix product would add more.
-    digits, exponents = np.frexp(np.ascontiguousarray(features, dtype=float))
-    return (np.arcsinh(np.ldexp(digits.round(10), exponents)) * direction).sum(axis=1)
-
-
-@lru_cache(maxsize=1)
-def _direction(width: int) -> Floats:
-    return lottery(np.arange(width), seed=1) + 0.5
 
 
 class _Leaders:

@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from skqbc._utils.hashing import fingerprints
 from skqbc._utils.rows import count_rows, take_rows, tracked_chunks
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._model import Model
-from skqbc.strategies._ranking import Ranking, best_rows, fingerprints
+from skqbc.strategies._ranking import Ranking, best_rows
 from skqbc.strategies._request import Request
 
 _LEAST_SCREENED = 10_000

@@ -1,13 +1,18 @@
 """What EPClassifier's kernels are for."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, make_circles
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.preprocessing import scale
 
 from skqbc import EPClassifier
+from skqbc.inference import _mixture
+from skqbc.inference._matern import matern
 
 
 def linear(rng):
@@ -115,3 +120,27 @@ def test_a_kernel_that_is_no_covariance_is_refused():
     X, y = linear(np.random.default_rng(0))
     with pytest.raises(ValueError, match="positive semi-definite"):
         EPClassifier(kernel=lambda X, Y: np.tanh(X @ Y.T)).fit(X[:200], y[:200])
+
+
+@pytest.mark.parametrize("n_features", [5, 100], ids=["primal", "dual"])
+def test_merging_the_noise_levels_of_a_kernel_changes_no_prediction(monkeypatch, n_features):
+    X = np.random.default_rng(0).standard_normal((200, n_features))
+    y = X[:, :3].argmax(axis=1)
+    monkeypatch.setattr(_mixture, "_SMALLEST_SHARE", 0)
+    merged = EPClassifier().fit(X[:60], y[:60])
+    apart = []
+    monkeypatch.setattr(_mixture, "_merged", lambda parts: apart.extend(parts) or parts[0])
+    EPClassifier().fit(X[:60], y[:60])
+    assert len(apart) > len(merged._posterior.parts)
+    mean, variance = replace(merged._posterior, parts=tuple(apart)).moments(X)
+    merged_mean, merged_variance = merged._posterior.moments(X)
+    assert_allclose(merged_variance, variance)
+    assert_allclose(merged_mean / merged_mean.std(), mean / mean.std(), atol=1e-9)  # sharpened
+
+
+@pytest.mark.parametrize("store", [np.array, lambda X: X + 1e7, sparse.csr_matrix])
+def test_the_compiled_matern_kernel_is_scikit_learns(store):
+    rng = np.random.default_rng(0)
+    X, factors = rng.standard_normal((30, 4)), rng.random(4)
+    expected = Matern(np.sqrt(3) / factors, nu=1.5)(X, X[:7])
+    assert_allclose(matern(store(X), store(X[:7]), factors)[0], expected, rtol=1e-7)

@@ -6,7 +6,15 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
-from skqbc import ActiveLearner, Campaign, EPClassifier
+from skqbc import (
+    ActiveLearner,
+    AMPClassifier,
+    Campaign,
+    EPClassifier,
+    GibbsCommitteeClassifier,
+    PerceptronCommitteeClassifier,
+)
+from skqbc.strategies import CommitteeDisagreement, Margin
 
 TABLE = pd.DataFrame({"text": [f"word{i} filler" for i in range(12)]})
 WORDS = make_pipeline(TfidfVectorizer(), EPClassifier())
@@ -31,6 +39,39 @@ def test_labels_come_in_another_order_than_their_rows():
         learner.teach(X, pd.Series([0, 1, 1], index=list("cab")))
     assert caught[0].filename == __file__
     assert list(learner.y_training) == [0, 1, 1]
+
+
+def test_a_campaign_is_told_labels_in_another_order_than_their_positions():
+    campaign = Campaign(pd.DataFrame({"x": [0.0, 1.0, 2.0]}, index=list("abc")))
+    with pytest.warns(UserWarning, match="another order") as caught:
+        campaign.tell([2, 0], pd.Series([0, 1], index=list("ac")))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name"),
+    [
+        (EPClassifier(kernel="nope"), "kernel"),
+        (EPClassifier(fit_intercept="no"), "fit_intercept"),
+        (AMPClassifier(flip_rate=10), "flip_rate"),
+        (GibbsCommitteeClassifier(kernel="auto"), "kernel"),
+        (GibbsCommitteeClassifier(noise=-1), "noise"),
+        (PerceptronCommitteeClassifier(0), "n_members"),
+    ],
+)
+def test_a_bad_setting_shows_before_any_label_is_paid_for(estimator, name):
+    with pytest.raises(ValueError, match=name):
+        estimator.query(np.eye(4))
+    with pytest.raises(ValueError, match=name):
+        Campaign(np.eye(4), learner=estimator).ask(2)
+    with pytest.raises(ValueError, match=name):
+        ActiveLearner(estimator).teach(np.eye(4), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("strategy", [Margin("nonsense"), CommitteeDisagreement("nonsense")])
+def test_a_strategy_refuses_a_bad_setting_at_the_first_query(strategy):
+    with pytest.raises(ValueError, match="nonsense"):
+        ActiveLearner(query_strategy=strategy).query(np.eye(4))
 
 
 def test_a_mask_is_given_for_positions():

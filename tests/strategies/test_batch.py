@@ -90,9 +90,15 @@ def test_unseen_and_rare_classes_are_found():
     assert len(learner.classes_) == 6
 
 
-def test_screening_a_huge_pool_keeps_the_best_rows(monkeypatch):
-    X = np.random.default_rng(0).standard_normal((6000, 5)).astype(np.float32)
-    model = EPClassifier().fit(X[:60], X[:60, 0] + X[:60, 1] ** 2 > 1)
+@pytest.mark.parametrize(
+    "store",
+    [lambda X: X.astype(np.float32), lambda X: X + 1e9, lambda X: X * 1e50, lambda X: X * 1e-50],
+    ids=["single", "shifted", "huge", "tiny"],
+)
+def test_screening_a_huge_pool_keeps_the_best_rows(monkeypatch, store):
+    plain = np.random.default_rng(0).standard_normal((6000, 5))
+    X = store(plain)
+    model = EPClassifier().fit(X[:60], plain[:60, 0] + plain[:60, 1] ** 2 > 1)
     strategy = Margin(batch="top", random_state=0)
     exact = strategy(model, X, 10)
     monkeypatch.setattr(_scoring, "_LEAST_SCREENED", 1000)
@@ -105,6 +111,13 @@ def test_screening_a_huge_pool_keeps_the_best_rows(monkeypatch):
     assert_array_equal(strategy(model, X, 10)[0], exact[0])
     assert sum(scored) == 1000
     assert not set(exact[0][:5]) & set(strategy(model, X, 10, exclude=exact[0][:5])[0])
+
+
+def test_an_estimator_queries_around_labelled_and_pending_rows():
+    X = np.random.default_rng(0).standard_normal((50, 2))
+    model = EPClassifier(random_state=0).fit(X[:10], X[:10, 0] > 0)
+    picks = model.query(X, 5, exclude=range(40), pending=[41, 43, 45, 47, 49])
+    assert sorted(picks) == [40, 42, 44, 46, 48]
 
 
 def test_a_label_expected_on_a_row_makes_its_twin_worth_less():

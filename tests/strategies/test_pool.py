@@ -10,9 +10,10 @@ from scipy import sparse
 
 from skqbc import EPClassifier
 from skqbc._utils import rows
+from skqbc._utils.hashing import fingerprints, lottery
 from skqbc.strategies import Margin
 from skqbc.strategies._pool import Pool
-from skqbc.strategies._ranking import best_rows, fingerprints, lottery
+from skqbc.strategies._ranking import best_rows
 
 
 def first_column(chunk, positions):
