@@ -1,4 +1,4 @@
-"""Refuse work that cannot fit in memory before any of it is done."""
+"""Refuse work that cannot fit in memory, and keep small work from paying for fresh pages."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
+
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ALWAYS_FITS = 2**26
+_SCRATCH_BYTES = 2**23
 # Used only where the system does not tell.
 _ASSUMED_MEMORY = 2**34
 
@@ -19,6 +22,15 @@ def require_memory(n_bytes: float, work: str, alternative: str) -> None:
             f"{work} needs about {n_bytes / 1e9:.1f} GB of memory, and the limit is "
             f"{limit / 1e9:.1f} GB (half of what this process may use). {alternative}"
         )
+
+
+def keep_scratch_memory() -> None:
+    """Have glibc reuse a query's temporary arrays, which saves up to a third of its time.
+
+    It hands freed memory back to the system, and faults it in again, beyond twice the largest
+    block that it has seen freed. So free one block, which is never touched and costs nothing.
+    """
+    np.empty(_SCRATCH_BYTES, np.uint8)
 
 
 def _available_memory() -> int:

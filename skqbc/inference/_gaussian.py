@@ -160,7 +160,9 @@ class DualPosterior(EPPosterior):
 
     def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
         mean, variance, explained = self._project(X)
-        return mean, variance, self.kernel(X, X[:n_columns]) - explained @ explained[:n_columns].T
+        covariance = self.kernel(X, X[:n_columns])
+        covariance -= explained @ explained[:n_columns].T
+        return mean, variance, covariance
 
     def _project(self, X: Matrix) -> tuple[Floats, Floats, Floats]:
         cross = self.kernel(X, self.anchors)

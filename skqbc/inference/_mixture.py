@@ -75,11 +75,13 @@ class MixturePosterior(GaussianPosterior):
         return np.sum(draws, axis=0)
 
     def joint_moments(self, X: Matrix, n_columns: int) -> tuple[Floats, Floats, Floats]:
-        joints = [part.posterior.joint_moments(Z, n_columns) for part, Z in self._views(X)]
-        covariance = np.zeros((X.shape[0], n_columns))
-        for part, joint in zip(self.parts, joints, strict=True):
-            covariance += part.variance_factor * joint[2]
-        return *_blend(self.parts, [joint[:2] for joint in joints]), covariance
+        moments, total = [], np.zeros((X.shape[0], n_columns))
+        for part, Z in self._views(X):
+            mean, variance, covariance = part.posterior.joint_moments(Z, n_columns)
+            moments.append((mean, variance))
+            covariance *= part.variance_factor
+            total += covariance
+        return *_blend(self.parts, moments), total
 
     def coarse_scores(self, dtype: DTypeLike) -> Callable[[Matrix], Floats]:
         """The heaviest part's mean scores, which in single precision cost a tenth of all."""

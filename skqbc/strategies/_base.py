@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 
 from skqbc._utils.checks import check_choice
 from skqbc._utils.hashing import lottery
+from skqbc._utils.memory import keep_scratch_memory
 from skqbc._utils.random import RandomState, draw_seed
 from skqbc._utils.typing import Floats, Ints, Rows
 from skqbc.strategies._batch import diverse_batch, shortlist_size
@@ -123,6 +124,7 @@ class Strategy(BaseEstimator, ABC):
 
     def _choose(self, model: Model, request: Request, row_scores: RowScores) -> tuple[Ints, Floats]:
         self._check_settings()
+        keep_scratch_memory()
         batch, seed = self.batch, self._seed(model, request.pool, len(request.barred))
         if not model.is_informed:
             return _spread(model, request, seed), np.zeros(request.count)
