@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -17,6 +18,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skqbc._utils.blas import single_threaded
 from skqbc._utils.checks import check_count
 from skqbc._utils.labels import as_classes, as_labels, check_declared, join_labels
 from skqbc._utils.lazy import map_rows
@@ -186,7 +188,8 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
             previous = None
             self._forget_model()
         labels = Likelihood(np.searchsorted(classes, y), max(2, len(classes)))
-        self._posterior = self._infer(X, labels, previous)
+        with self._one_blas_pool(len(y)):
+            self._posterior = self._infer(X, labels, previous)
         self._X, self._y, self._settings, self.classes_ = X, y, settings, classes
         if (linear := self._posterior.coefficients()) is not None:
             self.coef_, self.intercept_ = linear
@@ -229,7 +232,12 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
         if is_dask(X):
             frozen = partial(copy.copy(self)._per_row, compute)
             return map_rows(frozen, X, example=compute(self, self._X[:1]))
-        return map_chunks(lambda rows: compute(self, self._check_rows(rows)), as_rows(X))
+        with self._one_blas_pool(len(self._y)):
+            return map_chunks(lambda rows: compute(self, self._check_rows(rows)), as_rows(X))
+
+    def _one_blas_pool(self, n_labels: int) -> AbstractContextManager[None]:
+        """Leave the threads to the library that does most of the work."""
+        return single_threaded("scipy")
 
     def _check_rows(self, X: Rows, dtype: Any = np.float64) -> Matrix:
         # scikit-learn's check costs more than a linear model does, so the plain case skips it.

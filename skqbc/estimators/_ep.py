@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from skqbc._utils.blas import single_threaded
 from skqbc._utils.checks import check_choice
 from skqbc._utils.random import RandomState
 from skqbc._utils.typing import Floats, Matrix, Rows
@@ -23,6 +25,8 @@ from skqbc.inference._likelihood import Likelihood, class_log_proba
 from skqbc.inference._mixture import MixturePosterior
 from skqbc.inference._posterior import leading_gap
 from skqbc.strategies import Margin, Strategy
+
+_MANY_LABELS = 400
 
 
 class EPClassifier(GaussianClassifier):
@@ -124,7 +128,8 @@ class EPClassifier(GaussianClassifier):
     def _foresee(self, X: Matrix, n_candidates: int) -> tuple[Floats, Floats]:
         """How each row's score correlates with those of the first few, and its probabilities."""
         X, posterior = X.astype(float, copy=False), self._posterior
-        mean, variance, covariance = posterior.joint_moments(X, n_candidates)
+        with self._one_blas_pool(len(self._y)):
+            mean, variance, covariance = posterior.joint_moments(X, n_candidates)
         total = variance + posterior.likelihood.noise_variance
         spread = np.sqrt(np.where(total > 0, total, np.inf))
         correlations = covariance / np.outer(spread, spread[:n_candidates])
@@ -136,7 +141,16 @@ class EPClassifier(GaussianClassifier):
             return None
         dtype = np.float32 if _survives_single_precision(self._X) else np.float64
         scores = self._posterior.coarse_scores(dtype)
-        return lambda X: leading_gap(scores(self._check_rows(X, dtype)))
+
+        def distance(X: Rows) -> Floats:
+            with single_threaded("scipy"):
+                return leading_gap(scores(self._check_rows(X, dtype)))
+
+        return distance
+
+    def _one_blas_pool(self, n_labels: int) -> AbstractContextManager[None]:
+        # With many labels the work is in factorisations and triangular products, which are scipy's.
+        return single_threaded("numpy" if n_labels > _MANY_LABELS else "scipy")
 
     def _default_strategy(self, random_state: RandomState) -> Strategy:
         return Margin(batch="representative", random_state=random_state)

@@ -67,7 +67,7 @@ class PrimalPrior:
 
     def condition(self, sites: Sites) -> Belief:
         scaled = self.features * np.sqrt(sites.tau)[:, None]
-        root, log_determinant = _inverse_root_of_one_plus(scaled.T @ scaled)
+        root, log_determinant = _inverse_root_of_one_plus(blas.dsyrk(1.0, scaled.T, lower=True).T)
         weights = root.T @ (root @ (self.features.T @ sites.nu))
         mean = self.features @ weights
         variance = squared_norms(times_root(self.features, root))
@@ -167,7 +167,7 @@ def _matching_sites(cavity_mean: Floats, cavity_variance: Floats, tilt: Tilt) ->
 
 
 def _inverse_root_of_one_plus(matrix: Floats) -> tuple[Floats, float]:
-    """Return L⁻¹ and ln det(LLᵀ), where LLᵀ = I + matrix. Overwrites ``matrix``."""
+    """Return L⁻¹ and ln det(LLᵀ), where LLᵀ = I + matrix. Reads and overwrites its upper half."""
     matrix.flat[:: len(matrix) + 1] += 1
     lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import cache
 from itertools import chain
 from numbers import Integral
 from typing import Protocol
@@ -15,8 +14,8 @@ from typing import Protocol
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
+from skqbc._utils.blas import single_threaded
 from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats
 
@@ -139,7 +138,7 @@ def _in_turns(runs: list[Iterator[int]], n_threads: int) -> Generator[int, None,
         return
     pool = ThreadPoolExecutor(n_threads)
     try:
-        with _blas().limit(limits=1):
+        with single_threaded():
             queue = deque((run, pool.submit(next, run, None)) for run in runs)
             while queue:
                 run, call = queue.popleft()
@@ -148,8 +147,3 @@ def _in_turns(runs: list[Iterator[int]], n_threads: int) -> Generator[int, None,
                     yield result
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
