@@ -2,8 +2,9 @@
 
     python examples/benchmarks/large_pools.py [--rows N] [CASE ...]
 
-The dense pool is a temporary file of 1.5 GB. Times are CPU seconds on one thread, the best of
-three. Memory is the most that the query allocates at once; the pool itself does not count.
+The dense pool is a temporary file of 1.5 GB. Times are by the clock, the best of three; set
+OMP_NUM_THREADS=1 for one thread. Memory is the most that the query allocates at once; the pool
+itself does not count.
 """
 
 from __future__ import annotations
@@ -21,7 +22,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
 from skqbc import ActiveLearner, EPClassifier
 from skqbc.strategies import Margin
@@ -65,9 +65,9 @@ def labelled(pool):
 def seconds(work: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
-        started = time.process_time()
+        started = time.perf_counter()
         work()
-        times.append(time.process_time() - started)
+        times.append(time.perf_counter() - started)
     return min(times)
 
 
@@ -129,7 +129,8 @@ def ten_times_the_batch(pools: Pools):
 
 def ten_times_the_pool(pools: Pools):
     """a tenth of the pool"""
-    pool, learner = pools.embeddings, linear_learner(pools.embeddings)
+    pool = pools.embeddings
+    learner = ActiveLearner(random_state=0).fit(*labelled(pool))
     return query(learner, pool), query(learner, pool[: len(pool) // 10])
 
 
@@ -167,11 +168,7 @@ def main() -> None:
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown cases {sorted(unknown)}; choose from {list(CASES)}")
     print("case,seconds,megabytes,compared_with,its_seconds,ratio")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        threadpool_limits(1),
-        dask.config.set(scheduler="synchronous"),
-    ):
+    with tempfile.TemporaryDirectory() as folder, dask.config.set(scheduler="synchronous"):
         pools = Pools(arguments.rows, Path(folder))
         for name in arguments.cases or CASES:
             work, peer = CASES[name](pools)

@@ -137,12 +137,21 @@ def race(name, peers, seconds):
 def compare_threads(name):
     """Time by the clock, so run this on a quiet machine."""
     cone = make_cone(name)
-    n_draws, best = 4 * NUMBERS_KEPT // cone.shape[1], {1: np.inf, 2: np.inf}
-    for n_jobs in [1, 2] * 5:
+    n_draws = 4 * NUMBERS_KEPT // cone.shape[1]
+
+    def seconds(n_jobs):
         start = perf_counter()
         sample_version_space(cone, n_draws, n_jobs=n_jobs, random_state=0)
-        best[n_jobs] = min(best[n_jobs], perf_counter() - start)
-    print(f"{name:9} two threads are {best[1] / best[2]:.2f} times as fast as one", flush=True)
+        return perf_counter() - start
+
+    # A shared machine changes speed within seconds, so each pair is compared on its own.
+    one, two = np.transpose([(seconds(1), seconds(2)) for _ in range(15)])
+    low, median, high = np.percentile(one / two, [25, 50, 75])
+    print(
+        f"{name:9} two threads are {median:.2f} times as fast as one (quartiles {low:.2f} and "
+        f"{high:.2f}; the best run of each gives {one.min() / two.min():.2f})",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":

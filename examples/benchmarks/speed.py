@@ -2,13 +2,12 @@
 
     python examples/benchmarks/speed.py [CASE ...]
 
-Times are CPU seconds on one thread.
+Times are by the clock, so run it on a quiet machine. Set OMP_NUM_THREADS=1 for one thread.
 """
 
 from __future__ import annotations
 
 import argparse
-import resource
 import subprocess
 import sys
 import time
@@ -20,24 +19,30 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
 from skqbc import ActiveLearner, AMPClassifier, EPClassifier, GibbsCommitteeClassifier
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
-    started = time.process_time()
+    started = time.perf_counter()
     work(*arguments)
-    return time.process_time() - started
+    return time.perf_counter() - started
 
 
 def table(n_rows: int, n_features: int = 50) -> tuple[np.ndarray, np.ndarray]:
     return make_classification(n_rows, n_features, n_informative=10, random_state=0)
 
 
-def compare_steps(estimator, peer_step: Callable[..., object]) -> str:
+def noisy_table(n_rows: int, n_features: int = 50) -> tuple[np.ndarray, np.ndarray]:
+    """No kernel stands out here, so the default keeps them all, which is its slowest case."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, n_features))
+    return X, X @ rng.standard_normal(n_features) + 3 * rng.standard_normal(n_rows) > 0
+
+
+def compare_steps(estimator, peer_step: Callable[..., object], make_table=table) -> str:
     """Teach one label and query a pool of 2,000 rows, from 90 to 110 labels, beside a peer."""
-    X, y = table(2110)
+    X, y = make_table(2110)
     learner = ActiveLearner(estimator, X_training=X[:89], y_training=y[:89], random_state=0)
 
     def step(n_labels: int) -> None:
@@ -59,11 +64,16 @@ def gibbs_step() -> str:
     return compare_steps(GibbsCommitteeClassifier(), bagging)
 
 
-def default_step() -> str:
-    def forest(X, y, pool):
-        return RandomForestClassifier(random_state=0).fit(X, y).predict_proba(pool)
+def forest_step(X, y, pool):
+    return RandomForestClassifier(random_state=0).fit(X, y).predict_proba(pool)
 
-    return compare_steps(None, forest)
+
+def default_step() -> str:
+    return compare_steps(None, forest_step)
+
+
+def noisy_step() -> str:
+    return compare_steps(None, forest_step, noisy_table)
 
 
 def many_labels() -> str:
@@ -113,10 +123,7 @@ def amp_sweep() -> str:
 
 def start_up() -> str:
     def importing(module: str) -> float:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return seconds(subprocess.check_call, [sys.executable, "-c", f"import {module}"])
 
     times = [(importing("skqbc"), importing("sklearn.linear_model")) for _ in range(5)]
     ours, theirs = np.min(times, axis=0)
@@ -125,7 +132,15 @@ def start_up() -> str:
 
 CASES = {
     case.__name__: case
-    for case in (gibbs_step, default_step, many_labels, many_classes, amp_sweep, start_up)
+    for case in (
+        gibbs_step,
+        default_step,
+        noisy_step,
+        many_labels,
+        many_classes,
+        amp_sweep,
+        start_up,
+    )
 }
 
 if __name__ == "__main__":
@@ -134,6 +149,5 @@ if __name__ == "__main__":
     names = parser.parse_args().cases or CASES
     if unknown := set(names) - set(CASES):
         parser.error(f"unknown cases {sorted(unknown)}; choose from {list(CASES)}")
-    with threadpool_limits(1):
-        for name in names:
-            print(f"{name}: {CASES[name]()}", flush=True)
+    for name in names:
+        print(f"{name}: {CASES[name]()}", flush=True)

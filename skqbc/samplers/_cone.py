@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skqbc._utils.blas import single_threaded
 from skqbc._utils.errors import EmptyVersionSpaceError
 from skqbc._utils.memory import require_memory
 from skqbc._utils.typing import Floats, Ints
@@ -66,6 +67,7 @@ def check_cone_size(n_rows: int, dimension: int) -> None:
     )
 
 
+@single_threaded("scipy")
 def build_cone(constraints: Floats, sites: Floats | None = None) -> Cone:
     """Describe ``constraints @ w > 0``, which must have a row that is not zero.
 
