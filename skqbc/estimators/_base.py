@@ -33,6 +33,7 @@ from skqbc.inference._posterior import Posterior, prior_member_proba
 from skqbc.strategies import Strategy
 
 _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64}
+_CELLS_FOR_THREADS = 20_000
 
 
 class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -236,8 +237,9 @@ class BayesianClassifier(ClassifierMixin, BaseEstimator, ABC):
             return map_chunks(lambda rows: compute(self, self._check_rows(rows)), as_rows(X))
 
     def _one_blas_pool(self, n_labels: int) -> AbstractContextManager[None]:
-        """Leave the threads to the library that does most of the work."""
-        return single_threaded("scipy")
+        """Leave the threads to the library that does most of the work, if there is much."""
+        small = n_labels * self.n_features_in_ < _CELLS_FOR_THREADS
+        return single_threaded(None if small else "scipy")
 
     def _check_rows(self, X: Rows, dtype: Any = np.float64) -> Matrix:
         # scikit-learn's check costs more than a linear model does, so the plain case skips it.

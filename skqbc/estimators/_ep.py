@@ -150,7 +150,9 @@ class EPClassifier(GaussianClassifier):
 
     def _one_blas_pool(self, n_labels: int) -> AbstractContextManager[None]:
         # With many labels the work is in factorisations and triangular products, which are scipy's.
-        return single_threaded("numpy" if n_labels > _MANY_LABELS else "scipy")
+        if n_labels > _MANY_LABELS:
+            return single_threaded("numpy")
+        return super()._one_blas_pool(n_labels)
 
     def _default_strategy(self, random_state: RandomState) -> Strategy:
         return Margin(batch="representative", random_state=random_state)

@@ -19,7 +19,7 @@ from skqbc._utils.blas import single_threaded
 from skqbc._utils.progress import track
 from skqbc._utils.typing import Floats
 
-_OPERATIONS_PER_CALL = 1e7  # about a hundredth of a second, so that Ctrl-C is heard
+_OPERATIONS_PER_CALL = 3e7  # a few hundredths of a second, so that Ctrl-C is heard
 _MOST_CHAINS = 8
 _FEWEST_DRAWS_PER_CHAIN = 16
 
