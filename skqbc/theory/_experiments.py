@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from scipy.special import entr
 from threadpoolctl import threadpool_limits
 
 from skqbc._utils.checks import check_choice, check_count
@@ -19,11 +16,8 @@ from skqbc._utils.progress import track
 from skqbc._utils.random import RandomState, as_generator, draw_seed
 from skqbc._utils.typing import Floats, Ints
 from skqbc.estimators import AMPClassifier, GibbsCommitteeClassifier
-from skqbc.learning._constructed import construct_queries
 from skqbc.learning._learner import ActiveLearner
-from skqbc.learning._stream import QueryStream
-from skqbc.samplers import log_volume, sample_version_space
-from skqbc.strategies import ALAMP, LabelInformedALAMP
+from skqbc.strategies import ALAMP
 from skqbc.theory._checks import (
     check_budgets,
     check_committee,
@@ -31,11 +25,16 @@ from skqbc.theory._checks import (
     check_noise,
     check_single,
 )
-
-_CLASSES = (-1, 1)
-# The error below which expectation propagation starts to run out of digits.
-_TOO_THIN_FOR_EP = 1e-4
-_N_DRAWS = 500
+from skqbc.theory._lessons import (
+    CLASSES,
+    Lessons,
+    Run,
+    constructed_rows,
+    pool_rows,
+    random_rows,
+    screened_rows,
+)
+from skqbc.theory._measurement import measure
 
 
 @dataclass(frozen=True)
@@ -139,11 +138,11 @@ def simulate_learning_curve(
         if flip_rate:
             raise ValueError("Flips need an estimator, such as AMPClassifier(flip_rate=...).")
         estimator = GibbsCommitteeClassifier(n_members, noise=noise, fit_intercept=False)
-    lessons: _Lessons = partial(_constructed, rule=rule)
+    lessons: Lessons = partial(constructed_rows, rule=rule)
     if rule == "random":
-        lessons = _random
+        lessons = random_rows
     elif rule == "committee" and not constructed:
-        lessons = _screened
+        lessons = screened_rows
     setting = _Setting(lessons, estimator, None, n_features, noise, flip_rate)
     return setting.repeat(loads, n_runs, n_jobs, random_state)
 
@@ -194,84 +193,13 @@ def simulate_pool(
     if estimator is None:
         estimator = AMPClassifier(noise=0, fit_intercept=False)
     strategy = ALAMP() if strategy is None else strategy
-    setting = _Setting(partial(_from_pool, alpha=alpha), estimator, strategy, n_features)
+    setting = _Setting(partial(pool_rows, alpha=alpha), estimator, strategy, n_features)
     return setting.repeat(loads, n_runs, n_jobs, random_state)
 
 
 @dataclass(frozen=True)
-class _Run:
-    """One teacher and its student."""
-
-    teacher: Floats
-    learner: ActiveLearner
-    noise: float
-    flip_rate: float
-    stops: frozenset[int]
-    rng: np.random.Generator
-
-    def inputs(self, n_rows: int) -> Floats:
-        return self.rng.standard_normal((n_rows, len(self.teacher)))
-
-    def labels(self, X: Floats) -> Ints:
-        scores = X @ self.teacher + self.noise * self.rng.standard_normal(len(X))
-        return np.where((scores > 0) != (self.rng.random(len(X)) < self.flip_rate), 1, -1)
-
-    def error(self, students: Floats) -> float:
-        """Return the mean angle to the teacher over π, by a formula that is exact when small."""
-        along = students @ self.teacher
-        across = np.linalg.norm(students - np.outer(along, self.teacher), axis=1)
-        return float(np.arctan2(across, along).mean() / np.pi)
-
-
-# Yields each query and the rows screened for it. When resumed, it teaches that query's label.
-_Lessons = Callable[[_Run], Iterator[tuple[Floats, int]]]
-
-
-def _random(run: _Run) -> Iterator[tuple[Floats, int]]:
-    # A committee walks on from where it was after every label; other models need only the total.
-    walks, unlabelled = hasattr(run.learner.estimator, "n_members"), []
-    for n_labels in count(1):
-        unlabelled.append(run.inputs(1))
-        yield unlabelled[-1], 1
-        if walks or n_labels in run.stops:
-            X, unlabelled = np.vstack(unlabelled), []
-            run.learner.teach(X, run.labels(X))
-
-
-def _screened(run: _Run) -> Iterator[tuple[Floats, int]]:
-    stream = QueryStream((run.inputs(1024) for _ in count()), run.learner)
-    while query := stream.ask():
-        yield query.row[None], query.n_screened
-        stream.tell(run.labels(query.row[None]))
-
-
-def _constructed(run: _Run, rule: str) -> Iterator[tuple[Floats, int]]:
-    while True:
-        X = construct_queries(
-            run.learner, rule=rule, n_features=len(run.teacher), random_state=run.rng
-        )
-        yield X, 1
-        run.learner.teach(X, run.labels(X))
-
-
-def _from_pool(run: _Run, alpha: float) -> Iterator[tuple[Floats, int]]:
-    X = run.inputs(round(alpha * len(run.teacher)))
-    y = run.labels(X)
-    informed = isinstance(run.learner.query_strategy, LabelInformedALAMP)
-    extra: dict[str, Any] = {"y_pool": y} if informed else {}
-    labelled: list[int] = []
-    while len(labelled) < len(X):
-        # The rows are in random order, so the first is a random start.
-        chosen = run.learner.query(X, exclude=labelled, **extra)[0] if labelled else np.array([0])
-        yield X[chosen], 1
-        run.learner.teach(X[chosen], y[chosen])
-        labelled.extend(chosen)
-    yield X[:0], 0
-
-
-@dataclass(frozen=True)
 class _Setting:
-    lessons: _Lessons
+    lessons: Lessons
     estimator: Any
     strategy: Any
     n_features: int
@@ -297,67 +225,13 @@ class _Setting:
         teacher = rng.standard_normal(self.n_features)
         teacher /= np.linalg.norm(teacher)
         seed = draw_seed(rng)
-        learner = ActiveLearner(self.estimator, self.strategy, classes=_CLASSES, random_state=seed)
-        run = _Run(teacher, learner, self.noise, self.flip_rate, frozenset(counts.tolist()), rng)
+        learner = ActiveLearner(self.estimator, self.strategy, classes=CLASSES, random_state=seed)
+        run = Run(teacher, learner, self.noise, self.flip_rate, frozenset(counts.tolist()), rng)
         measured = {
-            n_labels: [*_measure(run, query, seed), n_screened]
+            n_labels: [*measure(run, query, seed), n_screened]
             for n_labels, (query, n_screened) in zip(
                 range(counts.max() + 1), self.lessons(run), strict=False
             )
             if n_labels in run.stops
         }
         return [measured[n_labels] for n_labels in counts]
-
-
-def _measure(run: _Run, query: Floats, seed: int) -> list[float]:
-    """Return the three errors, the log volume and the gain, in the order of `Experiment`."""
-    X, y, model = run.learner.X_training, run.learner.y_training, run.learner.estimator
-    if y is None:
-        return [0.5, 0.5, 0.5, 0.0, np.log(2) * len(query)]
-    # Most of scikit-learn's models cannot be fitted until both classes have turned up.
-    model_error = run.error(_coefficients(model)) if len(model.classes_) == 2 else 0.5
-    if hasattr(model, "log_evidence_"):
-        posterior = _gaussian_posterior(model, query)
-    elif model_error < _TOO_THIN_FOR_EP and not (run.noise or run.flip_rate):
-        posterior = _sampled_posterior(X * y[:, None], query, seed)
-    else:
-        ep = AMPClassifier(noise=run.noise, flip_rate=run.flip_rate, fit_intercept=False)
-        ep.set_params(solver="ep", classes=_CLASSES, random_state=seed)
-        posterior = _gaussian_posterior(ep.fit(X, y), query)
-    draws = model.members_ if isinstance(model, GibbsCommitteeClassifier) else posterior.draws
-    return [
-        run.error(draws),
-        run.error(posterior.mean),
-        model_error,
-        posterior.log_volume / len(run.teacher),
-        np.sum(entr(posterior.label_chance) + entr(1 - posterior.label_chance)),
-    ]
-
-
-class _Posterior(NamedTuple):
-    draws: Floats
-    mean: Floats
-    log_volume: float
-    label_chance: Floats  # for the next query, if there is one
-
-
-def _gaussian_posterior(model: Any, query: Floats) -> _Posterior:
-    draws = model.sample_scores(np.eye(model.n_features_in_))
-    chance = model.predict_proba(query)[:, 0] if len(query) else np.empty(0)
-    return _Posterior(draws, model.coef_, model.log_evidence_, chance)
-
-
-def _sampled_posterior(constraints: Floats, query: Floats, seed: int) -> _Posterior:
-    draws = sample_version_space(constraints, _N_DRAWS, random_state=seed)
-    volume = log_volume(constraints, n_samples=_N_DRAWS, random_state=seed).estimate
-    chance = (draws @ query.T > 0).mean(axis=0)
-    return _Posterior(draws, draws.mean(axis=0, keepdims=True), volume, chance)
-
-
-def _coefficients(model: Any) -> Floats:
-    if not hasattr(model, "coef_") or np.any(getattr(model, "intercept_", 0)):
-        raise ValueError(
-            "The student must be a perceptron like its teacher: use a linear estimator with "
-            f"fit_intercept=False, not this {type(model).__name__}."
-        )
-    return model.coef_
