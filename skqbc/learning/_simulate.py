@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 from scipy.special import stdtrit
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
+from skqbc._utils.blas import single_threaded
 from skqbc._utils.checks import check_count
 from skqbc._utils.labels import as_labels
 from skqbc._utils.progress import track
@@ -235,8 +236,8 @@ def _replay(
     """Return the error on the first ``n_test`` of the shuffled rows after each step."""
     learner, X_test = clone(learner), take_rows(X, np.arange(n_test))
     rest, errors = np.arange(n_test, len(y)), []
-    # A worker has fewer BLAS threads than the main process, and sums would round differently.
-    with threadpool_limits(1):
+    # A worker has fewer threads than the main process, and sums would round differently.
+    with single_threaded(), ThreadpoolController().select(user_api="openmp").limit(limits=1):
         for size in np.diff(steps, prepend=0).tolist():
             picks = _query(learner, take_rows(X, rest), y[rest], size) if active else range(size)
             learner.teach(take_rows(X, rest[picks]), y[rest[picks]])

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
+from skqbc._utils.blas import single_threaded
 from skqbc._utils.checks import check_choice, check_count
 from skqbc._utils.progress import track
 from skqbc._utils.random import RandomState, as_generator, draw_seed
@@ -214,7 +214,7 @@ class _Setting:
             raise ValueError(f"Pass one load or a flat list of them, not shape {loads.shape}.")
         counts = np.rint(np.atleast_1d(loads) * self.n_features).astype(int)
         generators = as_generator(random_state).spawn(check_count("n_runs", n_runs))
-        with threadpool_limits(1):
+        with single_threaded():
             runs = Parallel(n_jobs, return_as="generator")(
                 delayed(self.once)(counts, rng) for rng in generators
             )

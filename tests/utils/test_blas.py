@@ -1,8 +1,12 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skqbc import EPClassifier
+from skqbc import ActiveLearner, EPClassifier, simulate
 from skqbc._utils.blas import _came_with, single_threaded
 
 
@@ -33,6 +37,29 @@ def test_a_failed_fit_gives_the_threads_back():
         EPClassifier(kernel=lambda X, Y: 1 - 9 * X @ Y.T + 9 * (X @ Y.T > 1.5)).fit(
             np.eye(6) + np.roll(np.eye(6), 1, axis=0), np.arange(6) % 2
         )
+    assert threads() == {2}
+
+
+def test_simulations_on_threads_give_the_threads_back():
+    entered, finished = threading.Barrier(2), threading.Event()
+
+    def first_in_first_out(learner, X_pool, n_instances):
+        entered.wait(60)
+        if len(X_pool) > 6:
+            finished.wait(60)
+        return np.arange(n_instances)
+
+    def run(n_rows):
+        learner = ActiveLearner(query_strategy=first_in_first_out)
+        simulate(np.eye(n_rows), np.arange(n_rows) % 2, learner, n_labels=1, n_repeats=1)
+        finished.set()
+
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(run, 9)
+        while not (entered.n_waiting or first.done()):
+            time.sleep(0.01)
+        pool.submit(run, 12).result()
+        first.result()
     assert threads() == {2}
 
 
