@@ -195,8 +195,9 @@ def simulate(
         rows = rng.choice(len(y), n_test + n_pool, replace=False)
         run = (_seeded(learner, draw_seed(rng)), take_rows(X, rows), y[rows], n_test, steps)
         runs += [delayed(_replay)(*run, active=active) for active in (True, False)]
-    curves = Parallel(n_jobs=n_jobs, return_as="generator")(runs)
-    errors = np.array(list(track(curves, "Simulating", len(runs), at_once=True)))
+    with single_threaded():  # for all runs at once, if they are on threads
+        curves = Parallel(n_jobs=n_jobs, return_as="generator")(runs)
+        errors = np.array(list(track(curves, "Simulating", len(runs), at_once=True)))
     return Simulation(steps, errors[::2], errors[1::2])
 
 

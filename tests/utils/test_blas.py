@@ -1,17 +1,19 @@
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skqbc import ActiveLearner, EPClassifier, simulate
+from skqbc import EPClassifier
 from skqbc._utils.blas import _came_with, single_threaded
 
 
+def libraries():
+    return [info for info in threadpool_info() if info["user_api"] == "blas"]
+
+
 def threads():
-    return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
+    return {info["num_threads"] for info in libraries()}
 
 
 @pytest.fixture(autouse=True)
@@ -22,14 +24,33 @@ def _two_threads():
         yield
 
 
-def test_the_limit_lasts_until_the_last_of_overlapping_users_leaves():
-    first, second = single_threaded(), single_threaded()
-    first.__enter__()
-    second.__enter__()
-    first.__exit__(None, None, None)
-    assert threads() == {1}
-    second.__exit__(None, None, None)
+def test_limits_nest():
+    with single_threaded():
+        with single_threaded("scipy"):
+            assert threads() == {1}
+        assert threads() == {1}
     assert threads() == {2}
+
+
+def test_threads_whose_limits_overlap_leave_none_behind():
+    with ThreadPoolExecutor(1) as other_thread:
+        theirs = single_threaded()
+        with single_threaded():
+            other_thread.submit(theirs.__enter__).result()
+        other_thread.submit(theirs.__exit__, None, None, None).result()
+    assert threads() == {2}
+
+
+def test_a_fit_keeps_at_most_one_library_threaded():
+    def kernel(X, Y):
+        seen.append(sum(info["num_threads"] > 1 for info in libraries()))
+        return X @ Y.T
+
+    seen, X = [], np.random.default_rng(0).standard_normal((450, 3))
+    EPClassifier(kernel=kernel, noise=1).fit(X[:10], X[:10, 0] > 0).predict(X)
+    assert set(seen) == {0}
+    EPClassifier(kernel=kernel, noise=1).fit(X, X[:, 0] > 0)
+    assert max(seen) == 1
 
 
 def test_a_failed_fit_gives_the_threads_back():
@@ -37,29 +58,6 @@ def test_a_failed_fit_gives_the_threads_back():
         EPClassifier(kernel=lambda X, Y: 1 - 9 * X @ Y.T + 9 * (X @ Y.T > 1.5)).fit(
             np.eye(6) + np.roll(np.eye(6), 1, axis=0), np.arange(6) % 2
         )
-    assert threads() == {2}
-
-
-def test_simulations_on_threads_give_the_threads_back():
-    entered, finished = threading.Barrier(2), threading.Event()
-
-    def first_in_first_out(learner, X_pool, n_instances):
-        entered.wait(60)
-        if len(X_pool) > 6:
-            finished.wait(60)
-        return np.arange(n_instances)
-
-    def run(n_rows):
-        learner = ActiveLearner(query_strategy=first_in_first_out)
-        simulate(np.eye(n_rows), np.arange(n_rows) % 2, learner, n_labels=1, n_repeats=1)
-        finished.set()
-
-    with ThreadPoolExecutor(2) as pool:
-        first = pool.submit(run, 9)
-        while not (entered.n_waiting or first.done()):
-            time.sleep(0.01)
-        pool.submit(run, 12).result()
-        first.result()
     assert threads() == {2}
 
 
