@@ -17,6 +17,7 @@ from skqbc.cli._output import (
     write_table,
 )
 from skqbc.cli._project import Project
+from skqbc.cli._sheets import refuse_to_replace_sheet
 from skqbc.cli._table import distinct_names
 from skqbc.cli._terminal import counted, notify, one_line, quoted
 from skqbc.learning._ledger import Ledger, Status
@@ -35,6 +36,7 @@ _NO_MODEL = (
 def write_predictions(source: Source, output: Path | None, *, train_on_audit: bool) -> None:
     if output is not None:
         check_destination(output, TABLE_SUFFIXES, source.file, source.campaign_path)
+        refuse_to_replace_sheet(output)
     project = Project(source, save=False)
     campaign = project.campaign
     if train_on_audit:

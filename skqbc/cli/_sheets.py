@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import pandas as pd
@@ -48,19 +50,20 @@ def suggest_rows(source: Source, n: int, sheet: Path | None, *, audit: bool, rel
 
 def import_sheet(source: Source, path: Path) -> None:
     """Save all the answers in a sheet, or none of them."""
-    path.stat()  # Do not start a campaign for a sheet that is not there.
-    project = Project(source, save=True)
+    path.stat()
+    is_new = not source.campaign_path.exists()  # A refused sheet must not start a campaign.
+    project = Project(source, save=not is_new)
     label = distinct_names(["position", project.label])[1]
     sheet = read_table(path, label)
-    if all(
-        find_column(sheet, name) and not find_column(project.cells, name)
-        for name in ("confidence", "source")
-    ):
+    if _holds_predictions(sheet):
         raise ValueError(
             f"{path} holds predictions, and a model must not learn from its own. Keep only the "
             "rows that you checked, and delete the columns 'confidence' and 'source'."
         )
-    remedy = f"{path} needs the columns 'position' and {quoted(label)}."
+    remedy = (
+        f"{path} needs the columns 'position' and {quoted(label)}. "
+        "Name the table first and the sheet second."
+    )
     numbers, answers = (
         sheet.pop(require_column(sheet, name, remedy)) for name in ("position", label)
     )
@@ -78,8 +81,32 @@ def import_sheet(source: Source, path: Path) -> None:
     before = project.campaign.labels().set_index("position")["label"].reindex(labels.index)
     project.campaign.tell(labels.index.to_numpy(), labels.tolist())
     project.remember_classes(sorted(set(labels)))
+    if is_new:
+        project.campaign.save(project.path)
     n_new, n_changed = before.isna().sum(), (before.notna() & (before != labels)).sum()
     notify(f"Saved {counted(n_new, 'new label')} and changed {n_changed:,}. {project.progress()}")
+
+
+def refuse_to_replace_sheet(path: Path) -> None:
+    """Refuse to write over a sheet, whose answers may not have been imported."""
+    if not path.exists():
+        return
+    try:
+        with redirect_stderr(io.StringIO()):  # Notices about this file would only confuse.
+            table = read_table(path, "position")
+    except ValueError:
+        return  # What is not a table is not a sheet.
+    if find_column(table, "position") and not _holds_predictions(table):
+        raise ValueError(f"{path} is a sheet and may hold answers. Choose another name.")
+
+
+def _holds_predictions(table: pd.DataFrame) -> bool:
+    source = find_column(table, "source")
+    return bool(
+        source
+        and find_column(table, "confidence")
+        and table[source].isin(["given", "predicted"]).any()
+    )
 
 
 def _position(cell: str, n_rows: int, path: Path) -> int:

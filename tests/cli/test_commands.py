@@ -137,6 +137,7 @@ def test_a_sheet_is_filled_in_part_and_imported(run):
     ],
 )
 def test_a_bad_sheet_saves_nothing(run, sheet, cause):
+    run("suggest data.csv -o first.csv")
     Path("sheet.csv").write_text(sheet)
     assert run("import data.csv sheet.csv --classes big,small").refused(cause)
     assert not answers(run)
@@ -350,3 +351,20 @@ def test_the_command_that_suggest_prints_keeps_a_file_name_whole(run):
     hint = run(f"suggest data.csv --output={name}").err.rpartition("then run: ")[2]
     assert shlex.split(hint) == ["skqbc", "import", "data.csv", f"./{name}"]
     assert hint.split()[-1].startswith("'")
+
+
+def test_predictions_replace_earlier_predictions_but_never_a_sheet(run):
+    run("suggest data.csv -o sheet.csv")
+    sheet = Path("sheet.csv").read_bytes()
+    assert run("predict data.csv -o sheet.csv").refused("may hold answers")
+    assert Path("sheet.csv").read_bytes() == sheet
+    Path("out.csv").touch()
+    assert [run("predict data.csv -o out.csv").status for _ in range(2)] == [0, 0]
+
+
+def test_only_a_sheet_that_is_accepted_starts_a_campaign(run):
+    Path("sheet.csv").write_text("position,shape,label\n20,round,big\n21,flat,small\n")
+    assert run("import sheet.csv data.csv").refused("the table first")
+    assert not list(Path().glob("*.skqbc"))
+    assert run("import data.csv sheet.csv").status == 0
+    assert run("export data.csv").positions() == [*range(12), 20, 21]
