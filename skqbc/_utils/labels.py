@@ -57,16 +57,24 @@ def as_classes(classes: ArrayLike) -> Labels:
     return declared
 
 
-def warn_if_reordered(ids: Any, y: object, stacklevel: int) -> None:
-    """Point out a Series that holds the labels of these very rows, but in another order."""
-    if hasattr(y, "iloc") and hasattr(y, "index"):
-        theirs, ours = list(y.index), list(ids)
-        if theirs != ours and set(theirs) == set(ours):
-            warnings.warn(
-                "The labels' index names the same rows in another order, but labels are matched "
-                "by position. Reorder them with .loc, or pass .to_numpy() if the order is right.",
-                stacklevel=stacklevel,
-            )
+def warn_if_misaligned(index: Any, y: Any, stacklevel: int) -> None:
+    """Point out a Series of labels whose index suggests that it is for other rows than these."""
+    if not (hasattr(y, "iloc") and hasattr(y, "index")) or len(y) != len(index):
+        return
+    theirs, ours, counting = list(y.index), list(index), list(range(len(y)))
+    if theirs == ours:
+        return
+    if set(theirs) == set(ours):
+        cause = "names the same rows in another order"
+    elif {y.index.dtype.kind, index.dtype.kind} <= {"i", "u"} and counting not in (theirs, ours):
+        cause = "names other rows, as after y[positions] in place of y.iloc[positions]"
+    else:
+        return
+    warnings.warn(
+        f"The labels' index {cause}, but labels are matched by position. Select them with "
+        ".loc[rows.index], or pass .to_numpy() if they are right.",
+        stacklevel=stacklevel,
+    )
 
 
 def check_declared(labels: Labels, classes: Labels) -> None:

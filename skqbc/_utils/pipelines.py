@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import sklearn
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import Tags, check_array, get_tags
 
 from skqbc._utils.rows import count_rows
@@ -67,6 +69,12 @@ def seed_in_place(model: Any, seed: int) -> Any:
     ]
     if unseeded:
         model.set_params(**{name: seed + i for i, name in enumerate(unseeded)})
+    for part in (model, *_params(model).values()):
+        if _shuffles_without_seed(part):
+            stratify = part.target_type != "continuous" and not is_regressor(model)
+            part.cv = (StratifiedKFold if stratify else KFold)(
+                part.cv, shuffle=True, random_state=seed
+            )
     return model
 
 
@@ -122,6 +130,18 @@ def takes_only_numbers(classifier: Any) -> bool:
         return all(map(takes_only_numbers, parts))
     tags = get_tags(classifier)
     return not (tags.no_validation or tags.input_tags.string)
+
+
+def _shuffles_without_seed(part: Any) -> bool:
+    """From scikit-learn 1.9 on, a target encoder takes its seed only through its folds."""
+    return (
+        isinstance(part, TargetEncoder)
+        and isinstance(part.cv, int)
+        and all(
+            vars(part).get(name, "deprecated") == "deprecated"
+            for name in ("shuffle", "random_state")
+        )
+    )
 
 
 def _wrapped(classifier: Any) -> list[Any]:

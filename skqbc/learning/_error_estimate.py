@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,9 @@ class ErrorEstimate:
     n_unknown : int
         Rows that the audit cannot speak for, so that the interval allows for each to be right or
         wrong: unanswered audit rows, and rows that it had no chance to draw.
+    one_class : bool
+        Whether the training labels are all of one class. Without an audit, the figures then hold
+        only if those rows were typical of the pool.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class ErrorEstimate:
     n_audit: int
     n_unlabelled: int
     n_unknown: int = 0
+    one_class: bool = False
 
     def __str__(self) -> str:
         if not self.n_unlabelled:
@@ -63,6 +67,8 @@ class ErrorEstimate:
             f"unlabelled rows ({100 * self.confidence:g}% interval: {self.low:.1%} to "
             f"{self.high:.1%})."
         )
+        if self.basis == "model" and self.one_class:
+            return f"{figures} But it has seen only one class, so the error may be far higher."
         if self.basis == "model":
             return f"{figures} This rests on the model alone; only audit labels give a guarantee."
         basis = f"This rests on {self.n_audit:,} audit label{'s' * (self.n_audit != 1)}"
@@ -79,16 +85,17 @@ def estimate_error(ledger: Ledger, model: PoolModel, confidence: float) -> Error
     n_unlabelled = int(unlabelled.sum())
     if not n_unlabelled:
         return ErrorEstimate(0.0, 0.0, 0.0, confidence, "model", 0, 0)
-    sample = find_sample(ledger)
+    sample, one_class = find_sample(ledger), len(np.unique(model.labels)) == 1
     if sample is None:
         guess = model_error(model, np.flatnonzero(unlabelled))
         low, high = prior_interval(guess, confidence)
-        return ErrorEstimate(guess, low, high, confidence, "model", 0, n_unlabelled)
+        return ErrorEstimate(guess, low, high, confidence, "model", 0, n_unlabelled, 0, one_class)
     # The guess covers audit rows too, so that it says nothing about which rows were drawn.
     unlabelled[ledger.live_audit_rows()] = True
     guess = model_error(model, np.flatnonzero(unlabelled))
     n_wrong = int(np.sum(model.predictions[sample.answered] != ledger.labels(sample.answered)))
-    return audited_error(sample, n_wrong, n_unlabelled, guess, confidence, toss_coin(ledger))
+    error = audited_error(sample, n_wrong, n_unlabelled, guess, confidence, toss_coin(ledger))
+    return replace(error, one_class=one_class)
 
 
 def model_error(model: PoolModel, rows: Ints) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skqbc._utils.checks import check_count
-from skqbc._utils.labels import as_classes, warn_if_reordered
+from skqbc._utils.labels import as_classes, warn_if_misaligned
 from skqbc._utils.pipelines import split_pipeline
 from skqbc._utils.random import RandomState, draw_seed
 from skqbc._utils.rows import as_rows, count_rows, is_dask, is_pandas
@@ -107,7 +107,8 @@ class Labelling:
             One for each position: text, whole numbers or booleans.
         """
         answers = as_answers(positions, labels, self._n_rows)
-        warn_if_reordered(self._ids[list(answers)], labels, stacklevel=3)
+        if is_pandas(self._pool):
+            warn_if_misaligned(self._pool.index[list(answers)], labels, stacklevel=3)
         with self._journal.write() as (ledger, transaction):
             check_fit_in(answers, ledger)
             new = {row: label for row, label in answers.items() if label != ledger.label(row)}

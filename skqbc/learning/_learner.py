@@ -253,7 +253,7 @@ class ActiveLearner(ClassifierMixin, BaseEstimator):
         if is_dask(X):
             predicted = np.asarray(self.predict(X))
             return accuracy_score(np.asarray(y), predicted, **score_arguments)
-        return self._fitted().score(X, y, **score_arguments)
+        return self._fitted().score(as_rows(X), y, **score_arguments)
 
     def transform_without_estimating(self, X: Rows) -> Rows:
         """Return rows after the pipeline's transformers, as numbers to measure distances between.

@@ -20,7 +20,7 @@ from skqbc._utils.labels import (
     as_labels,
     check_declared,
     join_labels,
-    warn_if_reordered,
+    warn_if_misaligned,
 )
 from skqbc._utils.pipelines import (
     check_rows_for,
@@ -64,7 +64,7 @@ class TrainingSet:
         if isinstance(last, BayesianClassifier):
             last._check_settings()
         if is_pandas(X):
-            warn_if_reordered(X.index, y, stacklevel=5)
+            warn_if_misaligned(X.index, y, stacklevel=5)
         X, y = as_rows(X.compute() if is_dask(X) else X), _as_targets(y, last, classes)
         if count_rows(X) != len(y) or not len(y):
             raise ValueError(
@@ -212,8 +212,13 @@ def _kinds(X: Rows) -> list[bool] | None:
     """Which columns hold numbers, or None if a cell is missing, infinite or hard to judge."""
     if is_pandas(X):
         table = X if X.ndim == 2 else X.to_frame()
-        clean = not table.isna().any(axis=None) and not table.isin([np.inf, -np.inf]).any(axis=None)
-        return [dtype.kind in "biuf" for dtype in table.dtypes] if clean else None
+        # Arrow refuses to look for a number in a column of text.
+        floats = table.loc[
+            :, [dtype.kind == "f" or dtype == np.dtype(object) for dtype in table.dtypes]
+        ]
+        if table.isna().any(axis=None) or floats.isin([np.inf, -np.inf]).any(axis=None):
+            return None
+        return [dtype.kind in "biuf" for dtype in table.dtypes]
     if sparse.issparse(X):
         return [True] if np.isfinite(X.data).all() else None
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":

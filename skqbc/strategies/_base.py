@@ -149,9 +149,8 @@ def _spread(model: Model, request: Request, seed: int) -> Ints:
     if hasattr(model.classifier, "_check_settings"):
         model.classifier._check_settings()
     if model.transformers or model.members:
-        model = model.fitted_to(
-            request.pool.take(request.pool.sample(_ROWS_TO_FIT_TRANSFORMERS, seed))
-        )
+        sample = request.pool.sample(_ROWS_TO_FIT_TRANSFORMERS, seed, request.barred)
+        model = model.fitted_to(request.pool.take(sample))
 
     def chance(X: Rows, positions: Ints) -> Floats:
         model.check_usable(X)

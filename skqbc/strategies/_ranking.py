@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skqbc._utils.hashing import lottery
-from skqbc._utils.rows import count_rows, tracked_chunks
+from skqbc._utils.rows import count_rows, take_rows, tracked_chunks
 from skqbc._utils.typing import Bools, Floats, Ints, Rows
+from skqbc.strategies._faults import naming_bad_row
 from skqbc.strategies._pool import Pool
 
 # A matrix product rounds a row differently according to its place in the chunk. Copies of a row
@@ -96,11 +97,19 @@ def _best_in_block(
     leaders = _Leaders(count, seed, distinct)
     for start, rows in tracked_chunks(block, "Scoring the pool"):
         positions = first + start + np.arange(count_rows(rows))
-        scores, fingerprints_of = scorer(rows, positions)
-        contends = leaders.could_take(positions, scores)
+        offered = np.ones(len(positions), bool)
         low, high = np.searchsorted(barred, [positions[0], positions[-1] + 1])
-        contends[barred[low:high] - positions[0]] = False
-        waiting = np.flatnonzero(contends)
+        offered[barred[low:high] - positions[0]] = False
+        if not offered.any():
+            continue
+        try:
+            scores, fingerprints_of = scorer(rows, positions)
+        except (ValueError, TypeError):
+            # The fault may lie in a row that is not on offer.
+            rows, positions = take_rows(rows, np.flatnonzero(offered)), positions[offered]
+            scores, fingerprints_of = naming_bad_row(scorer, rows, positions)
+            offered = offered[offered]
+        waiting = np.flatnonzero(offered & leaders.could_take(positions, scores))
         waiting = waiting[np.argsort(-scores[waiting])]
         # Fingerprints cost more than scores, so go down the chunk only as far as needed.
         size = count
