@@ -20,14 +20,15 @@ from skqbc.inference._likelihood import Likelihood
 from skqbc.inference._linear import LinearKernel
 from skqbc.inference._mixture import Candidate, MixturePosterior, average
 from skqbc.inference._radial import RadialKernel
-from skqbc.inference._relevance import RelevanceKernel, class_shares, learn_relevance
+from skqbc.inference._relevance import RelevanceKernel, class_shares, forest_shares, learn_relevance
 from skqbc.inference._views import Present, Ranked, Rescaled, View
 
 _LOW, _USUAL, _HIGH = 0.04, 0.1, 0.4
 # Averaging hides errors far larger than this, in posterior standard deviations.
 _TOLERANCE = 0.15
 _ROWS_TO_LEARN_RELEVANCE = 600
-_LABELS_FOR_DETAIL = 250
+_LABELS_FOR_DETAIL, _SHORT = 250, 0.35
+_MOST_CLASSES_FOR_TREES = 20  # each node holds a count for every class
 # Weighing columns by the labels raises the evidence even by chance, until the labels run out.
 _FLATTERY_PER_COLUMN = 0.07
 
@@ -80,14 +81,19 @@ def _proposals(X: Matrix, labels: Likelihood, fit_intercept: bool) -> Iterator[P
     flattery = _FLATTERY_PER_COLUMN / (1 / rows.shape[0] + 1 / rows.shape[1])
     yield Proposal("ranks", view, rows, shares, (_USUAL, _HIGH), flattery=flattery)
 
-    some = spaced_rows(len(labels.codes), _ROWS_TO_LEARN_RELEVANCE)
-    relevance, cost = learn_relevance(
-        rows[some], replace(labels, codes=labels.codes[some]), np.sqrt(shares), float(fit_intercept)
-    )
-    # The prior's cost is paid twice, because the best relevance flatters itself on few labels.
-    selective = Proposal(
-        "selective", view, rows, relevance, (_USUAL,), flattery=flattery / 2 + 2 * cost
-    )
-    yield selective
-    if len(labels.codes) > _LABELS_FOR_DETAIL:
-        yield selective._replace(name="detailed", length=0.35, noise_levels=(_USUAL, _HIGH))
+    n_labels = len(labels.codes)
+    some = spaced_rows(n_labels, _ROWS_TO_LEARN_RELEVANCE)
+
+    def climbed(name: str, guess: Floats, length: float) -> Proposal:
+        few = replace(labels, codes=labels.codes[some])
+        relevance, cost = learn_relevance(rows[some], few, guess, float(fit_intercept), length)
+        # The prior's cost is paid twice, because the best relevance flatters itself on few labels.
+        penalty = flattery / 2 + 2 * cost
+        return Proposal(name, view, rows, relevance, (_USUAL,), length, flattery=penalty)
+
+    yield (selective := climbed("selective", np.sqrt(shares), length=1.0))
+    if n_labels > _LABELS_FOR_DETAIL:
+        yield selective._replace(name="detailed", length=_SHORT, noise_levels=(_USUAL, _HIGH))
+    suits_trees = labels.n_classes <= _MOST_CLASSES_FOR_TREES and not sparse.issparse(rows)
+    if n_labels > _ROWS_TO_LEARN_RELEVANCE and suits_trees:
+        yield climbed("forest", forest_shares(rows, labels), _SHORT)

@@ -1,4 +1,4 @@
-"""A smooth kernel that weighs each column by its relevance, and two ways to find that."""
+"""A smooth kernel that weighs each column by its relevance, and ways to find that."""
 
 from __future__ import annotations
 
@@ -58,8 +58,25 @@ def class_shares(X: Matrix, labels: Likelihood) -> Floats:
     return between / np.where(total > 0, total, np.inf) + chance / 2
 
 
+def forest_shares(X: Floats, labels: Likelihood) -> Floats:
+    """Each column's importance to a small forest, squared, since chance gives every column some.
+
+    Given many labels, this finds a fine pattern in a few columns that no smooth kernel hints at.
+    """
+    from sklearn.ensemble import RandomForestClassifier  # slow to import
+
+    forest = RandomForestClassifier(
+        n_estimators=40,
+        max_features=min(20, max(1, X.shape[1] // 2)),
+        min_samples_leaf=3,
+        max_samples=min(len(X), 5000),
+        random_state=0,
+    )
+    return (forest.fit(X, labels.codes).feature_importances_ + 1e-3 / X.shape[1]) ** 2
+
+
 def learn_relevance(
-    X: Matrix, labels: Likelihood, guess: Floats, offset: float
+    X: Matrix, labels: Likelihood, guess: Floats, offset: float, length: float
 ) -> tuple[Floats, float]:
     """Climb the evidence from ``guess``. Return the relevance, and its prior cost in nats.
 
@@ -71,7 +88,7 @@ def learn_relevance(
     variances, changes = squares.mean(axis=0), np.zeros(len(guess))
     labels, sites = replace(labels, noise_variance=_NOISE**2), None
     for _ in range(_STEPS):
-        kernel = RelevanceKernel.fit(X, guess * np.exp(changes), offset)
+        kernel = RelevanceKernel.fit(X, guess * np.exp(changes), offset, length)
         gram, decay = kernel.with_decay(X, X)
         solution = propagate(DualPrior(gram), labels, sites, tolerance=0.15, max_sweeps=4)
         sites, pull, root = solution.sites, solution.belief.pull, solution.belief.root

@@ -53,6 +53,12 @@ def test_auto_finds_the_kernel_that_suits_the_data(family, kernels):
     assert not hasattr(model, "coef_")
 
 
+def test_many_labels_reveal_a_fine_pattern_in_a_few_columns():
+    X = np.random.default_rng(0).uniform(-1, 1, (3000, 8))
+    y = np.sin(5 * X[:, 0]) * np.sin(5 * X[:, 1]) + 0.3 * X[:, 2] > 0
+    assert EPClassifier().fit(X[:1250], y[:1250]).score(X[1250:], y[1250:]) > 0.9
+
+
 def test_an_unscaled_table_loses_little():
     X, y = load_breast_cancer(return_X_y=True)
     raw, scaled = (EPClassifier().fit(Z[::8], y[::8]).score(Z, y) for Z in (X, scale(X)))
