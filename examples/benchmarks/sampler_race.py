@@ -10,6 +10,7 @@ rounding and its step size for free. Needs the `benchmarks` extra.
 
 import argparse
 from functools import partial
+from multiprocessing import Pool
 from time import perf_counter, process_time
 
 import numpy as np
@@ -134,24 +135,33 @@ def race(name, peers, seconds):
     print(f"{name:9} {'skqbc':26} {rate:9,.0f} ESS/s  {rate / theirs[best]:,.0f} times {best}")
 
 
+def sample(cone, n_draws, n_jobs=1):
+    sample_version_space(cone, n_draws, n_jobs=n_jobs, random_state=0)
+
+
 def compare_threads(name):
-    """Time by the clock, so run this on a quiet machine."""
+    """Time by the clock. Two processes that share nothing show what the machine allows."""
     cone = make_cone(name)
     n_draws = 4 * NUMBERS_KEPT // cone.shape[1]
 
-    def seconds(n_jobs):
+    def seconds(work, *arguments):
         start = perf_counter()
-        sample_version_space(cone, n_draws, n_jobs=n_jobs, random_state=0)
+        work(*arguments)
         return perf_counter() - start
 
-    # A shared machine changes speed within seconds, so each pair is compared on its own.
-    one, two = np.transpose([(seconds(1), seconds(2)) for _ in range(15)])
-    low, median, high = np.percentile(one / two, [25, 50, 75])
-    print(
-        f"{name:9} two threads are {median:.2f} times as fast as one (quartiles {low:.2f} and "
-        f"{high:.2f}; the best run of each gives {one.min() / two.min():.2f})",
-        flush=True,
-    )
+    with Pool(2) as processes:
+        halves = partial(processes.starmap, sample, [(cone, n_draws // 2)] * 2, chunksize=1)
+        halves()
+        whole = partial(sample, cone, n_draws)
+        times = [(seconds(whole, 1), seconds(whole, 2), seconds(halves)) for _ in range(15)]
+    one, *others = np.transpose(times)
+    for kind, two in zip(("threads", "processes"), others, strict=True):
+        # A shared machine changes speed within seconds, so each round is compared on its own.
+        print(
+            f"{name:9} two {kind:9} {np.median(one / two):.2f} times as fast as one thread "
+            f"(best run against best run: {one.min() / two.min():.2f})",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def start_up() -> str:
     def importing(module: str) -> float:
         return seconds(subprocess.check_call, [sys.executable, "-c", f"import {module}"])
 
-    times = [(importing("skqbc"), importing("sklearn.linear_model")) for _ in range(5)]
+    times = [(importing("skqbc"), importing("sklearn.linear_model")) for _ in range(12)]
     ours, theirs = np.min(times, axis=0)
     return f"{ours:.2f} s against {theirs:.2f} s: {ours / theirs:.2f} times the time"
 
