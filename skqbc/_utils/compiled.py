@@ -10,9 +10,11 @@ import numba
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+# A helper that is not inlined rounds differently when fresh and when loaded from the cache.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
+    "forceinline": True,
     "fastmath": {"reassoc", "contract"},
 }
 

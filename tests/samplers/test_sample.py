@@ -1,4 +1,5 @@
 import _thread
+import os
 import signal
 import subprocess
 import sys
@@ -238,3 +239,17 @@ def test_importing_does_not_load_numba():
         "import sys, skqbc.samplers, skqbc.testing; print({'numba', 'hypothesis'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_freshly_compiled_and_cached_code_give_the_same_draws(tmp_path):
+    code = (
+        "import numpy as np; from skqbc.samplers import sample_version_space as sample; "
+        "X = np.random.default_rng(0).normal(size=(100, 25)); "
+        "print(sample(X * np.sign(X[:, :1]), 20, random_state=0).tobytes().hex())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", code], env=environment) for _ in "12"
+    )
+    assert list(tmp_path.rglob("*.nbc"))
+    assert fresh == cached
