@@ -32,7 +32,8 @@ def construct_queries(
     """Make inputs that are worth labelling, with no pool or stream to search.
 
     Screening costs about 1/error rows a query; a constructed query costs the same at any error.
-    Before the first label, the inputs are random.
+    Before the first label, the inputs are random. Within ``bounds``, some are also random until
+    a second class turns up.
 
     Parameters
     ----------
@@ -93,7 +94,7 @@ def construct_queries(
         return pd.DataFrame(X, columns=entrance.feature_names_in_)
 
     shape = (n_instances, len(low))
-    if not fitted:
+    if not fitted or (bounds is not None and _should_explore(model.classifier, rng)):
         return as_inputs(
             rng.standard_normal(shape) if bounds is None else rng.uniform(-1, 1, shape)
         )
@@ -105,6 +106,14 @@ def construct_queries(
     students = np.resize(rng.permutation(len(weights)), n_instances)
     onto = _onto_boundary if bounds is None else _onto_boundary_in_box
     return as_inputs(np.array([onto(weights[i], offsets[i], rng) for i in students]))
+
+
+def _should_explore(classifier: Any, rng: np.random.Generator) -> bool:
+    """With one class seen, a committee may point at the same wrong corner for ever."""
+    labels = (
+        classifier._y if isinstance(classifier, HasScores) and hasattr(classifier, "_y") else ()
+    )
+    return len(set(labels)) == 1 and classifier.fit_intercept and rng.random() < 0.5
 
 
 def _check_bounds(

@@ -55,12 +55,15 @@ def test_a_simulator_in_its_own_units_is_learnt_exponentially_fast(rule):
     def simulator(points):
         return (points[:, 0] - 300) / 600 + (points[:, 1] - 1) / 4 > 1.2
 
-    learner = ActiveLearner(committee(), classes=[False, True])
-    for _ in range(45):
-        queries = construct_queries(learner, rule=rule, bounds=(low, high), random_state=0)
-        learner.teach(queries, simulator(queries))
-    test = np.random.default_rng(0).uniform(low, high, (20_000, 2))
-    assert learner.score(test, simulator(test)) > 0.999
+    test, scores = np.random.default_rng(0).uniform(low, high, (20_000, 2)), []
+    for seed in range(20):
+        learner = ActiveLearner(committee().set_params(random_state=seed), classes=[False, True])
+        for _ in range(45):
+            queries = construct_queries(learner, rule=rule, bounds=(low, high), random_state=seed)
+            learner.teach(queries, simulator(queries))
+        scores.append(learner.score(test, simulator(test)))
+    assert np.median(scores) > 0.999  # random inputs give about 0.98
+    assert min(scores) > 0.9  # no run is stuck with one class
 
 
 def test_scalers_and_column_names_are_respected():
