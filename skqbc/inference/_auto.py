@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -54,12 +55,12 @@ def fit_auto(
     X: Matrix, labels: Likelihood, noise: Noise, fit_intercept: bool, seed: int
 ) -> MixturePosterior:
     """Fit every proposal at its noise levels, or at the one given, and average them."""
-    candidates = []
-    for proposal in track(_proposals(X, labels, fit_intercept), "Fitting kernels"):
+    proposals, candidates = _proposals(X, labels, fit_intercept), []
+    if noise == 0:
+        # Only a smooth kernel on all the columns is sure to fit any labels. Prepare no later one.
+        proposals = islice((proposal for proposal in proposals if proposal.name == "smooth"), 1)
+    for proposal in track(proposals, "Fitting kernels"):
         name, view, rows, relevance, noise_levels = proposal[:5]
-        # Without noise, only a smooth kernel on all the columns is sure to fit any labels.
-        if noise == 0 and name != "smooth":
-            continue
         problem = KernelProblem(proposal.kernel(fit_intercept), rows, labels, low_rank=True)
         metric = RelevanceKernel.fit(rows, relevance, offset=0).factors
         for level in noise_levels if noise == "auto" else [noise]:
