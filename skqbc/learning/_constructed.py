@@ -12,6 +12,7 @@ from scipy.special import erf, erfinv
 from skqbc._utils.checks import check_choice, check_count
 from skqbc._utils.random import RandomState, as_generator
 from skqbc._utils.typing import Floats, Rows
+from skqbc.estimators._base import BayesianClassifier
 from skqbc.learning._stream import check_even
 from skqbc.strategies._model import HasScores, Model
 
@@ -110,10 +111,8 @@ def construct_queries(
 
 def _should_explore(classifier: Any, rng: np.random.Generator) -> bool:
     """With one class seen, a committee may point at the same wrong corner for ever."""
-    labels = (
-        classifier._y if isinstance(classifier, HasScores) and hasattr(classifier, "_y") else ()
-    )
-    return len(set(labels)) == 1 and classifier.fit_intercept and rng.random() < 0.5
+    one_class = isinstance(classifier, BayesianClassifier) and len(set(classifier._y)) == 1
+    return one_class and classifier.fit_intercept and rng.random() < 0.5
 
 
 def _check_bounds(
